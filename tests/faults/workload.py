@@ -11,6 +11,8 @@ from itertools import count
 from tests.faults import outsider
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
+# With a short linger, librdkafka spins on half a core while it waits for brokers that flush.
+_PRODUCING = {"reconnect.backoff.max.ms": 500, "linger.ms": 250}
 
 
 def workload(seed, challenges, agents=300, command_every=150, is_failing=lambda: False):
@@ -61,7 +63,7 @@ class Sender:
         self.sent, self.acknowledged, self._events = 0, {}, events
         self._has_happened = lambda: True
         self._topic, self._stream, self._rate = f"{settings.topic_prefix}.events", stream, rate
-        self._producer = outsider.producer(settings, **{"reconnect.backoff.max.ms": 500})
+        self._producer = outsider.producer(settings, **_PRODUCING)
         self._stopping, self._thread = threading.Event(), threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
