@@ -108,7 +108,7 @@ def main() -> None:
     options.attempts = options.attempts or (100_000 if options.quick else 1_000_000)
     options.sample = options.sample or min(options.attempts, 100_000)
     options.scaling = options.scaling or min(options.attempts, 30_000 if options.quick else 50_000)
-    gc.set_threshold(100_000, 50, 100)  # as `analyze` does
+    gc.set_threshold(100_000, 20, 100)  # as the command line does
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for figure in measure(set(options.names or (QUICK if options.quick else NAMES)), options, Path(folder)):

@@ -20,6 +20,7 @@ from domain.views import Standing
 
 _LONGEST_KIND = 60
 _MOST_KINDS = 10
+_OF_TRIALS = frozenset({ResultAccepted, AttemptRestated, Applied, ChallengeDescribed})
 
 
 class ErrorCount(Struct, kw_only=True):
@@ -52,7 +53,12 @@ class TrialLog:
         self._trials: dict[tuple[str, str], Trial] = {}
         self._canaries: dict[str, bool] = {}
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if type(entry.fact) in _OF_TRIALS:
+                self._add(entry)
+
+    def _add(self, entry: Entry) -> None:
         fact, trials = entry.fact, self._trials
         if type(fact) is ResultAccepted:
             standing = fact.standing

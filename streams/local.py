@@ -83,8 +83,7 @@ class LocalRun(System):
         for name, shard in self.shards.items():
             entries = shard.take().entries
             shard.output.letters = self._letters
-            for entry in entries:
-                self.count(entry)
+            self.count(entries)
             if self._journal and entries:
                 self._journal(name, entries)
 

@@ -4,6 +4,7 @@
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from domain.audit.costs import costs_of
@@ -25,16 +26,15 @@ class System:
         self._rejected: list[Rejection] = []
         self.log = TrialLog()
 
-    def count(self, entry: Entry) -> None:
-        """Counts the entry if it is a receipt. The shards remember only which events they have seen."""
-        fact = entry.fact
-        self.log.add(entry)
-        if isinstance(fact, Accepted):
-            self._outcomes["applied"] += 1
-        elif type(fact) is Duplicate:
-            self._outcomes["duplicate"] += 1
-        elif type(fact) is Rejected:
-            self.refuse(entry.cause.origin, fact.reason)
+    def count(self, entries: Sequence[Entry]) -> None:
+        """Counts the receipts among these. The shards remember only which events they have seen."""
+        self.log.add(entries)
+        kinds = Counter([type(each.fact) for each in entries])
+        self._outcomes["applied"] += sum(count for kind, count in kinds.items() if issubclass(kind, Accepted))
+        self._outcomes["duplicate"] += kinds[Duplicate]
+        for each in entries if kinds[Rejected] else ():
+            if type(each.fact) is Rejected:
+                self.refuse(each.cause.origin, each.fact.reason)
 
     def refuse(self, origin: str, reason: str) -> None:
         """Counts an input that was rejected, or could not be read."""

@@ -85,7 +85,8 @@ def _timed_command(path: Path, attempts: int, build: Mapping[str, str] = {}) -> 
     """CPU time, which on a quiet machine is the time that it takes."""
     began = _children_cpu_seconds()
     command = [sys.executable, "-P", "-m", "gauntlet", "analyze", str(path), "--json"]
-    output = subprocess.run(command, capture_output=True, check=True, env={**os.environ, **build}).stdout
+    environment = {**os.environ, **build, "PYTHONDONTWRITEBYTECODE": ""}  # an installed build is compiled
+    output = subprocess.run(command, capture_output=True, check=True, env=environment).stdout
     seconds = _children_cpu_seconds() - began
     report = msgspec.json.decode(output)
     if report.get("audit"):  # which leaves the results on faulty tasks unrated

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from domain.alerting import PAGING
 from domain.challenge import alerts, controls, matchmaking, moves, triggers
 from domain.challenge.facts import ContaminationRequested, ElsewhereHeard, EvidenceWeighed, HealthAssessed
-from domain.challenge.health import Judgement, judge
+from domain.challenge.health import Judgement, judge, rounds_read
 from domain.challenge.standing import TellPlatform
 from domain.challenge.state import Challenge
 from domain.messages import Elsewhere
@@ -17,6 +17,7 @@ from domain.vocabulary import Severity
 
 _VERIFY_EVERY = 10  # attempts
 _YOUNG_FOR = 2  # turns, in each of which all the signals are read
+_READINGS_IN_A_SAMPLE = 12  # while one sample's attempts come. So the cost of reading is level, whatever the sample.
 
 
 class Assess(Deferred):
@@ -45,13 +46,17 @@ def review(challenge: Challenge, cause: Cause, context: Context) -> Decisions:
 
 def _is_assessment_due(challenge: Challenge, waited: int, context: Context) -> bool:
     """A young or troubled challenge is read at every turn, and a quiet one only at every few."""
-    turn = context.policy.alerts.assess_every
-    if challenge.state == "verifying" or waited >= max(turn, context.policy.signals.composite.every):
+    policy, turn = context.policy, context.policy.alerts.assess_every
+    if challenge.state == "verifying":
         return True
-    if waited < turn or not challenge.in_play:
+    if waited < turn:
         return False
+    if waited >= policy.signals.composite.every and (
+        policy.quarantine.mode == "threshold" or _READINGS_IN_A_SAMPLE * (waited + 1) > rounds_read(challenge)
+    ):
+        return True
     young = challenge.order - challenge.version.first_order <= _YOUNG_FOR * turn
-    return young or challenge.version.watch.is_uneasy
+    return (young or challenge.version.watch.is_uneasy) and challenge.in_play
 
 
 def weigh(challenge: Challenge, cause: Cause, context: Context) -> Decisions:

@@ -1,7 +1,7 @@
 """A challenge's attempts: a record of each for corrections, and append-only columns for judging them."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -10,7 +10,7 @@ from struct import Struct as Layout
 from zlib import crc32
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import astuple
 
 from domain.events import AttemptScored
@@ -25,6 +25,7 @@ _ROW, _CELL, _TWO_CELLS = Layout(f"{Columns.WIDTH}d"), Layout("d"), Layout("2d")
 _NO_COMPONENTS = (nan,) * len(JUDGES)
 _ENDINGS = {None: SCORED, "reference": REFERENCE, "idle": IDLE}
 _STATUS, _ENDING, _VERSION, _PRIOR = map(index_of, ("status", "ending", "version", "prior"))
+_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(AttemptScored).decode
 _MOST_LABELS = 500  # model families and sets of exploits. Producers name them freely, so further ones share a label.
 
 
@@ -79,8 +80,8 @@ class Attempts:
 
     open: dict[str, Attempt] = field(default_factory=dict)
     ended: StoredList[Attempt] = field(default_factory=lambda: StoredList(Attempt, 32))
-    # Each result in full and as it first came, which only a repeat or a correction reads.
-    results: StoredList[AttemptScored | None] = field(default_factory=lambda: StoredList(AttemptScored | None, 32))
+    # Each result in full and as it first came. Only a repeat or a correction reads one, so they are kept packed.
+    results: StoredList[bytes] = field(default_factory=lambda: StoredList(bytes, 32))
     orders: StoredDict[str, int] = stored_dict(str, int)
     count: int = 0  # of the ended ones
     blocks: StoredList[bytearray] = field(default_factory=lambda: StoredList(bytearray, 1))  # the full ones
@@ -114,6 +115,9 @@ class Attempts:
         """The ended ones at these places."""
         return (each for each in map(self.ended.editing, range(first, end)) if not each.replaced)
 
+    def first_result(self, attempt: Attempt) -> AttemptScored:
+        return _unpack(self.results[attempt.order - 1])
+
     def of(self, columns: Columns) -> list[Attempt]:
         """The records of the attempts in these columns, to be read."""
         return self.ended.pick((columns.order - 1).astype(int).tolist())
@@ -131,7 +135,7 @@ class Attempts:
         """Puts an attempt that has ended last in the order. `agent` and `earlier` are its columns of those names."""
         attempt.order = self.count = self.orders[attempt.attempt_id] = order = self.count + 1
         self.ended.append(attempt)
-        self.results.append(result)
+        self.results.append(_pack(result))
         used, version, standing = attempt.time_used_s, attempt.version, attempt.standing
         if result is None or standing is None:
             ending, details = ABANDONED if attempt.phase == "abandoned" else ERRORED, _NO_RESULT
@@ -184,7 +188,7 @@ class Attempts:
         block = self.last_block if number == self.count // BLOCK else self.blocks.editing(number)
         _TWO_CELLS.pack_into(block, within * _ROW.size + _PRIOR * _CELL.size, rating, form)
 
-    def rows(self, numbers: range) -> Array:
+    def rows(self, numbers: Iterable[int]) -> Array:
         """The rows of these blocks, one after another."""
         full = self.count // BLOCK
         joined = b"".join([self.last_block if number == full else self.blocks[number] for number in numbers])

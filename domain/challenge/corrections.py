@@ -72,7 +72,7 @@ def score_again(
     challenge: Challenge, known: Attempt, result: AttemptScored, cause: Cause, context: Context
 ) -> Decisions:
     """Handles a second result for one attempt. It is a rescore if it says that it was judged later."""
-    first = challenge.first_result(known)
+    first = challenge.attempts.first_result(known)
     if result == first:
         raise Repeated
     if result.scored_at is None:
@@ -96,7 +96,7 @@ def score_again(
 def _rescore(
     challenge: Challenge, attempt: Attempt, order: AttemptRescored, at: datetime | None, cause: Cause, context: Context
 ) -> Decisions:
-    result, earlier = challenge.first_result(attempt), challenge.rescores.get(order.attempt_id, [])
+    result, earlier = challenge.attempts.first_result(attempt), challenge.rescores.get(order.attempt_id, [])
     for _, each in sorted([*earlier, (at or cause.time, order)], key=lambda timed: timed[0]):
         result = _rescored(result, each)
     yield RescoreRecorded(order, result, challenge.result_of(attempt).score, at)

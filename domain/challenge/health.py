@@ -30,28 +30,30 @@ _MOST_SEARCHED = 131_072  # attempts, where the latest are void
 _SQUEEZED = ("solve_rate", "distribution", "discrimination", "spread", "component_correlation", "model_bias")
 
 
+def rounds_read(challenge: Challenge) -> int:
+    """How many attempts hold enough rounds of the agents who repeat it."""
+    return min(_MOST_RECENT, _ROUNDS_READ * challenge.version.returning)
+
+
 def sample_of(challenge: Challenge, context: Context, until: int | None = None, only_latest: int = 0) -> Sample:
     """The current version's attempts that count as evidence, up to a place in the order. It takes bounded time."""
-    attempts, version, signals = challenge.attempts, challenge.version, context.policy.signals
-    windows = (getattr(table, name, 0) for table in signals.tables().values() for name in ("window", "long_window"))
-    wanted = only_latest or max(RECENT, min(_MOST_RECENT, _ROUNDS_READ * version.returning), 2 * max(windows))
+    attempts, version = challenge.attempts, challenge.version
+    wanted = only_latest or max(RECENT, rounds_read(challenge), 2 * context.policy.signals.longest_window)
     end = attempts.count if until is None else until
     first, last = version.first_order // BLOCK, min(end, attempts.count) // BLOCK + 1
     start, searched = last, wanted
     while True:
-        start = max(first, min(start - 1, (end - searched) // BLOCK))
-        whole = only_latest or start - first > _OLDER_BLOCKS
-        columns = Columns(attempts.rows(range(start if whole else first, last)).T)
+        start, older = max(first, min(start - 1, (end - searched) // BLOCK)), range(0)
+        if not only_latest and start - first <= _OLDER_BLOCKS:
+            start = first
+        elif not only_latest:  # with a stride that is a power of two, the same blocks stay chosen
+            older = range(first, start, 1 << ((start - first - 1) // _OLDER_BLOCKS).bit_length())
+        columns = Columns(attempts.rows([*older, *range(start, last)]).T)
         keep = _is_evidence(columns, challenge, context) & (columns.order <= end)
-        if not whole or start == first or np.count_nonzero(keep) >= wanted * 0.75 or searched >= _MOST_SEARCHED:
+        if start == first or np.count_nonzero(keep[len(older) * BLOCK :]) >= wanted * 0.75 or searched >= _MOST_SEARCHED:
             break
         searched *= 4
-    unbroken_after, unread = start * BLOCK if whole and start > first else 0, 0
-    if unbroken_after and not only_latest:
-        stride = 1 << ((start - first - 1) // _OLDER_BLOCKS).bit_length()  # so that the same blocks stay chosen
-        older = Columns(attempts.rows(range(first, start, stride)).T)
-        keep = np.concatenate((_is_evidence(older, challenge, context), keep))
-        columns = Columns(np.concatenate((older.table, columns.table), axis=1))
+    unbroken_after, unread = start * BLOCK if start > first else 0, 0
     if unbroken_after:
         results = (columns.status == USABLE) & (columns.ending == SCORED) & (columns.version == version.number)
         unread = (
@@ -59,7 +61,7 @@ def sample_of(challenge: Challenge, context: Context, until: int | None = None, 
         )
     rechecks = [recheck for _, recheck in version.rechecks.values()]
     # Copying puts each column in one piece, which pays only if the whole sample is read.
-    kept = columns.where(keep) if only_latest else Columns(columns.table.compress(keep, axis=1))
+    kept = columns.where(keep) if only_latest else Columns(np.ascontiguousarray(columns.where(keep).table))
     return Sample(
         challenge.profile, kept, list(attempts.labels), rechecks, unbroken_after, max(0, unread), version.number
     )

@@ -133,14 +133,9 @@ class Challenge(Subject):
             else policy.authored_difficulty(self.profile)
         )
 
-    def first_result(self, attempt: Attempt) -> AttemptScored:
-        result = self.attempts.results[attempt.order - 1]
-        assert result
-        return result
-
     def result_of(self, attempt: Attempt) -> AttemptScored:
         """A scored attempt's result in full, as last rescored."""
-        return self.rescored.get(attempt.attempt_id) or self.first_result(attempt)
+        return self.rescored.get(attempt.attempt_id) or self.attempts.first_result(attempt)
 
     def void_reason(self, attempt: Attempt) -> str | None:
         """Why a void or a verdict on this challenge makes the attempt void, if one does."""

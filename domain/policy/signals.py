@@ -64,7 +64,8 @@ class CompositePolicy(Owned):
     confidence: tuple[PositiveInt, PositiveInt, PositiveInt] = (10, 30, 50)
     """The attempts from which confidence is low, moderate and high."""
     every: PositiveInt = 200
-    """In a backlog, a quiet challenge's signals are read after this many attempts."""
+    """In a backlog, a quiet challenge's signals are read after this many attempts. Outside threshold mode, they wait
+    for two rounds of the agents who repeat it if that is longer, up to 1,365 attempts."""
 
 
 class SolveRatePolicy(WindowedPolicy):
@@ -326,6 +327,10 @@ class Signals(Section):
     def tables(self) -> dict[str, SignalPolicy]:
         """Every signal's table, by name."""
         return {name: table for name, table in vars(self).items() if name != "composite"}
+
+    @property
+    def longest_window(self) -> int:
+        return max(int(vars(table).get(name, 0)) for table in vars(self).values() for name in ("window", "long_window"))
 
     def owned(self, name: str) -> Owned:
         """Who answers for a signal, or for the composite."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from domain.quality.likelihood import Belief, Outcomes, log_likelihood
+from domain.quality.likelihood import Belief, Outcomes, log_ratio
 from domain.quality.statistics import FEWEST_AGENTS, Array, Codes, Mask
 
 # An agent that changes does so on a few of its challenges, or on most. These are the shares that each stands for.
@@ -70,7 +70,7 @@ def _falls(record: Outcomes, seen: Outcomes) -> tuple[Array, Mask, Mask]:
     mean = (record.hits + 0.25) / (record.n + 0.5)
     same, fallen = Belief(mean, np.minimum(record.n + 0.5, _LONGEST_RECORD)), Belief(0.4 * mean, 3)
     room = (record.n > 0) & (mean > _ROOM)
-    ratios = (log_likelihood(fallen, seen) - log_likelihood(same, seen)) * room
+    ratios = log_ratio(fallen, same, seen, room)
     return ratios.clip(-_MOST_FROM_ONE, _MOST_FROM_ONE), room, room & (seen.n > 0)
 
 

@@ -7,7 +7,7 @@ a likelihood ratio: how much better a fault explains the attempts than the agent
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import gammaln
 
 from domain.policy.challenges import RepeatPolicy
 from domain.quality.statistics import FEWEST_AGENTS, Array, Mask
@@ -47,10 +47,21 @@ def usual(record: Outcomes, sound: float, upgraded: Mask | bool = False) -> Beli
     return Belief(mean, 1 / (1 / strength + doubt * mean * (1 - mean)))
 
 
-def log_likelihood(belief: Belief, seen: Outcomes) -> Array:
-    """The beta-binomial log likelihood of what was seen, less the term that no belief changes."""
-    hits, misses = belief.mean * belief.strength, (1 - belief.mean) * belief.strength
-    found: Array = betaln(hits + seen.hits, misses + np.maximum(seen.n - seen.hits, 0)) - betaln(hits, misses)
+def log_ratio(changed: Belief, same: Belief, seen: Outcomes, able: Mask) -> Array:
+    """How much better the first belief explains what was seen, by the beta-binomial. 0 where an agent is not `able`."""
+    ratios, cells = np.zeros(seen.n.shape), able & (seen.n > 0)
+    terms = np.empty((3, 2, *ratios.shape))
+    terms[0, 0], terms[1, 0], terms[0, 1], terms[1, 1], terms[2, 0], terms[2, 1] = *changed, *same, *seen
+    means, strengths, (hits, n) = terms[:, :, cells]
+    for_it, against = means * strengths, (1 - means) * strengths
+    likelihoods = _log_beta(for_it + hits, against + np.maximum(n - hits, 0)) - _log_beta(for_it, against)
+    ratios[cells] = likelihoods[0] - likelihoods[1]
+    return ratios
+
+
+def _log_beta(a: Array, b: Array) -> Array:
+    """It takes half as long as scipy's `betaln`, which would be most of the time that a weighing takes."""
+    found: Array = gammaln(a) + gammaln(b) - gammaln(a + b)
     return found
 
 

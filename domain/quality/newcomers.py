@@ -5,6 +5,7 @@ of the agents who repeat, to say when the evidence is worth weighing in full.
 """
 
 from math import sqrt
+from operator import truediv
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -141,7 +142,7 @@ class Watch(Struct, array_like=True, gc=False):
     @property
     def is_uneasy(self) -> bool:
         """Whether something has moved enough for the signals to be worth reading."""
-        return self.is_drifting or any(3 * value > limit for value, limit in zip(self.values, self.limits, strict=True))
+        return self.is_drifting or 3 * max(map(truediv, self.values, self.limits), default=0) > 1
 
     def note_newcomer(self, ending: int, score: float, exploited: bool) -> None:
         if not (values := self.values):

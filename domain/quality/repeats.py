@@ -4,13 +4,14 @@ A round is the number of attempts in which each agent that is in use comes once.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from domain.policy import Policy
 from domain.quality.columns import ABANDONED, ERRORED, SCORED, USABLE, Columns
-from domain.quality.likelihood import Belief, Outcomes, for_a_fault, joint, log_likelihood, mean_over, usual
+from domain.quality.likelihood import Belief, Outcomes, for_a_fault, joint, log_ratio, mean_over, usual
 from domain.quality.newcomers import ABANDONMENT, DISCRIMINATION, ERRORS, EXPLOITS, FALL, RISE, Trigger
 from domain.quality.onset import onset_at
 from domain.quality.statistics import FEWEST_AGENTS, Array, Codes, Mask
@@ -100,7 +101,8 @@ class Repeats:
             return None
         evidence = for_a_fault(fault.ratios, fault.reach, by_itself)
         changed, attempts = fault.ratios > 0, self.since.ended
-        to_act = joint(evidence, attempts, None, self._rules, trigger == RISE) * fault.past_the_line(changed)
+        if (to_act := 1.0 * fault.past_the_line(changed)).any():
+            to_act *= joint(evidence, attempts, None, self._rules, trigger == RISE)
         if to_act.max() >= self._rules.limit / 2:
             to_act = np.minimum(to_act, joint(evidence, attempts, self._organizations(), self._rules, trigger == RISE))
         pages = trigger in (FALL, ERRORS) or len(self._latest) < FEWEST_AGENTS
@@ -160,6 +162,7 @@ class Repeats:
         members: Array = np.eye(codes.max() + 1)[codes]
         return members
 
+    @cached_property
     def _surprise(self) -> Array:
         """At each moment, the z score of the agents' scores against their records."""
         seen, expected = self._scores, self._expected.mean
@@ -169,15 +172,14 @@ class Repeats:
         return z
 
     def _changed_to(self, fault: Belief, able: Mask) -> Array:
-        ratio: Array = (log_likelihood(fault, self._scores) - log_likelihood(self._expected, self._scores)) * able
-        return ratio
+        return log_ratio(fault, self._expected, self._scores, able)
 
     def _solved(self, agents: Mask) -> Array:
         return 100 * mean_over(self.since.mean(self.since.solved), agents)
 
     def _fallen(self) -> Hypothesis | None:
         """A broken challenge leaves most agents a small part of their usual score."""
-        if self._surprise().min() > -_WORTH_TESTING:
+        if self._surprise.min() > -_WORTH_TESTING:
             return None
         expected, line = self._expected, self._class.red_below
         ratios = self._changed_to(Belief(_BROKEN * expected.mean, 5), self._has_record)
@@ -186,7 +188,7 @@ class Repeats:
 
     def _risen(self) -> Hypothesis | None:
         """A leaked solution brings those who have it to much the same score: that which the better agents now get."""
-        if self._surprise().max() < _WORTH_TESTING:
+        if self._surprise.max() < _WORTH_TESTING:
             return None
         expected, seen, line = self._expected, self._scores, self._class.red_above
         better = seen.rate >= mean_over(seen.rate, seen.n > 0)[:, None] - 0.05
@@ -256,10 +258,11 @@ def _more_often(
     record: Outcomes, seen: Outcomes, line: float, sound: float, fault: Belief, reach: float
 ) -> Hypothesis | None:
     """Most agents now do something, such as giving up, that they seldom did."""
-    crossed = 100 * mean_over(seen.rate, seen.n > 0) > line
-    if not (crossed & (seen.hits.sum(axis=1) > 1)).any():
+    if not (several := seen.hits.sum(axis=1) > 1).any():
+        return None
+    if not ((crossed := 100 * mean_over(seen.rate, seen.n > 0) > line) & several).any():
         return None
     expected = usual(record, sound)
     able = np.broadcast_to(expected.mean < fault.mean, seen.n.shape)
-    ratios = (log_likelihood(fault, seen) - log_likelihood(expected, seen)) * able
+    ratios = log_ratio(fault, expected, seen, able)
     return Hypothesis(ratios, reach, expected, seen, lambda _: crossed, 1.0 * able)

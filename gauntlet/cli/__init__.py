@@ -1,5 +1,6 @@
 """The command line. Only the module of the command asked for is imported, which keeps start-up quick."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -74,6 +75,8 @@ def build(only: str | None = None) -> typer.Typer:
 def main() -> None:
     # Our matrices are small, and a BLAS thread pool would only spin on the cores that Kafka needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Modules and state are very many long-lived objects. At the default thresholds the collector keeps walking them.
+    gc.set_threshold(100_000, 20, 100)
     try:
         build(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="gauntlet")
     except UserError as error:

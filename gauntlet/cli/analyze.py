@@ -87,8 +87,7 @@ def analyse_files(
     """Reads the files and judges them. A finished benchmark, or a harness's history, is also audited."""
     from projections.benchmark.audit import audited
 
-    gc.set_threshold(100_000, 50, 100)  # nearly everything made from here on lives to the end
-    atexit.register(gc.freeze)  # and Python need not search it for garbage on the way out
+    atexit.register(gc.freeze)  # Nearly everything made here lives to the end, and need not be searched for garbage.
     batch = read_files(files, reading)
     batch = judge(batch) if judge else batch
     analysis = _finished(list(batch.lines), policy) if batch.finished else _processed(batch.lines, policy)

@@ -1,7 +1,6 @@
 """Wires one worker process: the runtime, its stores, the projector, telemetry and the health endpoints."""
 
 import asyncio
-import gc
 import logging
 import signal
 from functools import partial
@@ -33,8 +32,6 @@ log = logging.getLogger(__name__)
 def run_worker(settings: Settings, policy: Policy | None) -> None:
     """Until SIGTERM or Ctrl-C. With no policy, the one in force stays."""
     WorkerLog(settings.log_format, settings.log_level).start()
-    # The cached state is very many long-lived objects. At the default thresholds the collector keeps walking them.
-    gc.set_threshold(100_000, 20, 100)
     with exporting() as (metrics, spans), own_folder(settings.state_root()) as folder:
         asyncio.run(_work(settings, policy, folder, Telemetry(metrics, spans, Topics(settings.connection()))))
 

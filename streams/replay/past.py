@@ -60,9 +60,9 @@ class Past(System):
         self._in_force: dict[int, Entry] = {}
 
     def see(self, stage: Stage, partition: int, entries: list[Entry]) -> None:
+        self.count([each for each in entries if each.cause.time <= self._until])
         for entry in entries:
-            if then := entry.cause.time <= self._until:
-                self.count(entry)
+            then = entry.cause.time <= self._until
             if stage == "challenge":
                 self._see_challenge(partition, entry, then)
             elif stage != "intake" and then and entry.key != EVERYONE and isinstance(entry.fact, _IN_ANY_ORDER):

@@ -44,7 +44,7 @@ def read(sample: Sample, policy: Policy, established: Change | None = None) -> R
     if len(scored) < rules.min_attempts:
         return insufficient(n, {"lifetime": None})
     first = float(scored.time[0])
-    scored = scored if (np.diff(scored.time) >= 0).all() else scored[scored.time.argsort(kind="stable")]
+    scored = scored if (np.diff(scored.time) >= 0).all() else Columns(scored.table.take(scored.time.argsort(kind="stable"), axis=1))
     numbers = (scored.time - first) // WEEK_S
     terms = cohort_terms(scored, policy.attempts.solved_above)
     weeks = _periods(np.flatnonzero(np.diff(numbers, prepend=-np.inf)).tolist(), numbers, terms, first, scored)
