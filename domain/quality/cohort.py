@@ -8,6 +8,7 @@ from math import hypot, sqrt
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from domain.policy.signals import FreshnessPolicy
 from domain.quality.columns import Columns
@@ -17,7 +18,7 @@ from domain.rating.elo import SLOPE
 WEEK_S = 7 * 86_400
 
 
-class Cohort(NamedTuple):
+class Cohort(Struct, gc=False):
     """Sums over some attempts, and over those of them that have a prior rating, or a form."""
 
     n: float

@@ -1,6 +1,5 @@
 """`gauntlet judge`, the model judge as a service, and the options with which `analyze` runs it on files."""
 
-import asyncio
 import signal
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -47,6 +46,8 @@ def judge(
     once: Annotated[bool, typer.Option("--once", help="Stop when no more can be read. Exit 1 if any wait.")] = False,
 ) -> None:
     """Let a model read each stored transcript, and report cheating for review. This sends transcripts to its API."""
+    import asyncio  # here, since `analyze` imports this module for its options
+
     from gauntlet.judging import JudgeService
     from gauntlet.settings import load_settings
     from gauntlet.worker.projector import WorkerLog

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 from math import sqrt
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from domain.policy import Policy
 from domain.policy.signals import FreshnessPolicy
@@ -30,7 +32,7 @@ _WEEKS_SHOWN = 52
 _DAY_S = 86_400
 
 
-class Period(NamedTuple):
+class Period(Struct, gc=False):
     """The attempts of one week, or of one window of weeks."""
 
     week: int  # the first, counted from the version's first attempt
@@ -44,10 +46,10 @@ def read(sample: Sample, policy: Policy, established: Change | None = None) -> R
     if len(scored) < rules.min_attempts:
         return insufficient(n, {"lifetime": None})
     first = float(scored.time[0])
-    scored = scored if (np.diff(scored.time) >= 0).all() else Columns(scored.table.take(scored.time.argsort(kind="stable"), axis=1))
+    scored = scored if (scored.time[1:] >= scored.time[:-1]).all() else Columns(scored.table.take(scored.time.argsort(kind="stable"), axis=1))
     numbers = (scored.time - first) // WEEK_S
     terms = cohort_terms(scored, policy.attempts.solved_above)
-    weeks = _periods(np.flatnonzero(np.diff(numbers, prepend=-np.inf)).tolist(), numbers, terms, first, scored)
+    weeks = _periods([0, *(np.flatnonzero(numbers[1:] > numbers[:-1]) + 1).tolist()], numbers, terms, first, scored)
     windows = _periods(_window_starts(weeks, rules), numbers, terms, first, scored)
     windows = windows if windows[-1].cohort.n >= rules.min_attempts else windows[:-1]
     changes = list(_changes(windows, scored, established, rules))
@@ -87,15 +89,10 @@ def read(sample: Sample, policy: Policy, established: Change | None = None) -> R
 
 def _periods(starts: list[int], numbers: Array, terms: Array, first: float, scored: Columns) -> list[Period]:
     """The periods that begin at these attempts."""
-    sums, weeks, earliest = (
-        np.add.reduceat(terms, starts, axis=1).T.tolist(),
-        numbers[starts].tolist(),
-        float(scored.time[0]),
-    )
-    return [
-        Period(int(week), _date(max(first + week * WEEK_S, earliest) // _DAY_S), Cohort(*each), slice(*span))
-        for week, each, span in zip(weeks, sums, pairwise([*starts, len(scored)]), strict=True)
-    ]
+    sums, weeks = np.add.reduceat(terms, starts, axis=1).tolist(), numbers[starts]
+    dates = map(_date, (np.maximum(first + weeks * WEEK_S, scored.time[0]) // _DAY_S).tolist())
+    spans = map(slice, starts, [*starts[1:], len(scored)])
+    return list(map(Period, weeks.astype(int).tolist(), dates, map(Cohort, *sums), spans))
 
 
 @lru_cache(4096)
@@ -179,7 +176,7 @@ def _age(sample: Sample, scored: Columns) -> float:
 def _table(periods: list[Period]) -> list[dict[str, Any]]:
     return [
         {"start": start, "n": int(it.n), "solve_rate": it.rate, "mean": it.scores / it.n, "rating": it.rating}
-        for _, start, it, _ in periods
+        for start, it in map(attrgetter("start", "cohort"), periods)
     ]
 
 
