@@ -127,7 +127,7 @@ def rating_of(agent: Agent, policy: RatingPolicy) -> Rating:
     """The rating that the agent's ledger gives."""
     ledger = agent.ledger
     estimate = ledger.estimate(policy)
-    provisional = agent.gaming or is_provisional(ledger.count, ledger.latest(policy.gaming.window), policy)
+    provisional = agent.gaming or is_provisional(ledger.count, ledger.latest_challenges(policy.gaming.window), policy)
     return Rating(agent.key, estimate[0], *interval(estimate), ledger.count, provisional, agent.disqualified)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import chain
+from sys import intern
 
 from domain.policy.ratings import RatingPolicy
 from domain.rating.elo import Estimate, Game, game_of, start, trajectory
@@ -42,17 +43,23 @@ class Ledger:
     _estimate: Estimate = (0.0, 0.0, 0.0, 0.0)
     _milestones: StoredList[Estimate] = stored_list(Estimate, block=32)  # at the start, and after every stride
     _ahead: tuple[list[Estimate], Estimate] | None = None  # further milestones, and the end, after a merge
+    # A place, and the challenges of the games just before it. They take a tenth of the memory of those games.
+    _met: tuple[int, list[str]] = (0, [])
 
     @property
     def count(self) -> int:
         return len(self.games) - len(self._withdrawn) + len(self._late)
 
-    def latest(self, count: int) -> list[Game]:
-        """The last games, the waiting changes included."""
-        if self._first is None:
-            return self.games.last(count)
-        first = max(len(self.games) - count - len(self._withdrawn), 0)
-        return list(chain.from_iterable(self._changed(first)))[-count:]
+    def latest_challenges(self, count: int) -> list[str]:
+        """The challenges of the last games, the waiting changes included."""
+        games, (end, known) = len(self.games), self._met
+        if self._first is not None:
+            changed = self._changed(max(games - count - len(self._withdrawn), 0))
+            return [game[1] for game in chain.from_iterable(changed)][-count:]
+        if not end - len(known) <= (first := max(games - count, 0)) <= end:
+            end, known = first, []
+        self._met = games, (known + [intern(game[1]) for game in self.games.between(end, games)])[-count:]
+        return self._met[1]
 
     @property
     def backlog(self) -> int:
@@ -87,6 +94,8 @@ class Ledger:
         end = list(chain.from_iterable(self._changed(self._first)))
         self.games.truncate(self._first)
         self.games.extend(end)
+        if (stale := self._met[0] - self._first) > 0:
+            self._met = self._first, self._met[1][:-stale]
         if self._ahead:
             self._milestones.truncate(self._first // _STRIDE + 1)
             self._milestones.extend(self._ahead[0])

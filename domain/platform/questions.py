@@ -9,7 +9,7 @@ from domain.platform.incidents import LONGEST_SEARCH
 from domain.platform.state import Platform
 from domain.processor import Context, Decisions
 from domain.quality.elsewhere import OtherAttempts, chances_of_change
-from domain.quality.statistics import FEWEST_AGENTS
+from domain.quality.statistics import FEWEST_AGENTS, Codes
 
 _DAY_S = 86_400
 _HEARD_EACH = 6  # attempts elsewhere since the question, by each agent on average, that an answer waits for
@@ -25,15 +25,15 @@ def answer(platform: Platform, context: Context, final: bool) -> Decisions:
     unusual = [each for each in platform.incidents.values() if each.kind == "platform" and each.attempts != "released"]
     rows = rows[~history.covered(rows, unusual)] if unusual else rows
     for question, cause in list(platform.questions.values())[: None if final else _MOST_AT_ONCE]:
-        (attempts, since), asked_at = _elsewhere(history, rows, question), question.time.timestamp()
-        heard = _is_enough(since, len(question.agent_ids))
+        asked_at, agents = question.time.timestamp(), _columns(history, question)
+        heard = _is_enough(_elsewhere(history, rows, question, agents, asked_at), len(question.agent_ids))
         if final or heard or len(history.latest) == 1 or platform.clock.timestamp() > asked_at + _DAY_S:
             reply = Elsewhere(question, controls_are_wrong=_controls_are_wrong(history, question, context))
             if question.agent_ids and question.moments:
                 moments = [(time, base) for _, time, base in question.moments]
-                chances = chances_of_change(
-                    attempts, len(question.agent_ids), moments, context.policy.platform.outage.many
-                ).round(5)
+                others = _elsewhere(history, rows, question, agents, min(base for _, base in moments))
+                many = context.policy.platform.outage.many
+                chances = chances_of_change(_attempts(others, agents), len(question.agent_ids), moments, many).round(5)
                 reply.falls, reply.rises, reply.losses = np.where(np.isnan(chances), None, chances).tolist()  # type: ignore[call-overload]
             yield QuestionAnswered(question.challenge_id)
             yield Send("challenge", question.challenge_id, reply, cause)
@@ -47,23 +47,26 @@ def _is_enough(since: Rows, agents: int) -> bool:
     return len(since) >= (_HEARD_EACH if as_usual else _HEARD_IN_DOUBT) * agents
 
 
-def _elsewhere(history: History, rows: Rows, question: AskIfElsewhere) -> tuple[OtherAttempts, Rows]:
-    """The attempts of a question's agents on other challenges, from their records' start to a little after it.
-
-    Also the rows of those that were made since the question.
-    """
-    column = np.full(len(history.agents), -1)
+def _columns(history: History, question: AskIfElsewhere) -> Codes:
+    """Each agent's place in the question, or -1."""
+    columns = np.full(len(history.agents), -1)
     for at, agent_id in enumerate(question.agent_ids):
         if agent_id in history.agents:
-            column[history.agents[agent_id]] = at
-    asked_at, times = question.time.timestamp(), rows["time"]
-    first = min((base for _, _, base in question.moments), default=asked_at)
-    rows = rows[times.searchsorted(first) : times.searchsorted(asked_at + _DAY_S, "right")]
-    rows = rows[(column[rows["agent"]] >= 0) & (rows["version"] != history.latest.get(question.challenge_id))]
+            columns[history.agents[agent_id]] = at
+    return columns
+
+
+def _elsewhere(history: History, rows: Rows, question: AskIfElsewhere, columns: Codes, first: float) -> Rows:
+    """The attempts of a question's agents on other challenges, from this time to a day after the question."""
+    times = rows["time"]
+    rows = rows[times.searchsorted(first) : times.searchsorted(question.time.timestamp() + _DAY_S, "right")]
+    return rows[(columns[rows["agent"]] >= 0) & (rows["version"] != history.latest.get(question.challenge_id))]
+
+
+def _attempts(rows: Rows, columns: Codes) -> OtherAttempts:
     shares = np.where(rows["score"] >= 0, rows["score"].astype(float) / 100, np.nan)
     versions = rows["agent_version"].astype(float)
-    found = OtherAttempts(column[rows["agent"]], rows["version"].astype(np.intp), rows["time"].copy(), shares, versions)
-    return found, rows[rows["time"] >= asked_at]
+    return OtherAttempts(columns[rows["agent"]], rows["version"].astype(np.intp), rows["time"].copy(), shares, versions)
 
 
 def _controls_are_wrong(history: History, question: AskIfElsewhere, context: Context) -> tuple[bool, bool]:

@@ -13,7 +13,6 @@ import numpy as np
 
 from domain.policy import Policy
 from domain.policy.ratings import RatingPolicy
-from domain.rating.elo import Game
 from domain.rating.fit import Floats, Indices, Mask, sums
 
 RULES = ("farming", "selective_abandonment")
@@ -44,11 +43,11 @@ class Pattern:
     evidence: dict[str, Any]
 
 
-def is_provisional(attempts: int, latest: Sequence[Game], policy: RatingPolicy) -> bool:
-    """Whether a rating rests on too few attempts, or its latest ones, which weigh most, have too little breadth."""
+def is_provisional(attempts: int, latest: Sequence[str], policy: RatingPolicy) -> bool:
+    """Whether a rating rests on too few attempts, or the challenges of the `latest`, which weigh most, lack breadth."""
     if attempts < policy.provisional_below:
         return True
-    counts = Counter([game[1] for game in latest]).values()
+    counts = Counter(latest).values()
     return len(latest) ** 2 < policy.min_breadth * sum([count * count for count in counts])
 
 

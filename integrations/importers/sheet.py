@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, chain, islice, starmap
+from itertools import chain, islice, starmap
 from operator import itemgetter
 from typing import Any
 
@@ -201,9 +201,8 @@ def _as_text(value: object) -> str:
 def parquet_sheet(source: Source) -> Sheet:
     """A row's place is its number. Columns that nobody asks for, such as whole transcripts, are never unpacked."""
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
-    damage = (pa.ArrowException, OSError, ValueError, OverflowError)
+    from integrations.importers.parquet import DAMAGE, Parquet
 
     def columns(table: Any) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -227,36 +226,19 @@ def parquet_sheet(source: Source) -> Sheet:
     def rows(wanted: Collection[int]) -> Iterator[Row]:
         number = 1
         try:
-            _check_parquet_size(file.metadata, {header[at] for at in wanted}, source.name)
-            for batch in file.iter_batches(_AT_ONCE, columns=[header[at] for at in wanted], use_threads=False):
+            for batch in file.batches(
+                [header[at] for at in wanted], _AT_ONCE, limits.MAX_RECORD_BYTES, limits.MAX_BYTES
+            ):
                 named, empty = columns(pa.Table.from_batches([batch])), [""] * batch.num_rows
                 cells = [texts(named[name]) if at in wanted else empty for at, name in enumerate(header)]
                 yield from enumerate(zip(*cells, strict=True), number)
                 number += batch.num_rows
-        except (*damage, KeyError) as error:
+        except (*DAMAGE, KeyError) as error:
             raise UserError(f"{source.name}: the Parquet file cannot be read from row {number} on ({error})") from None
 
     try:
-        schema = pq.ParquetFile(source.file).schema
-        file = pq.ParquetFile(source.file, read_dictionary=[it.path for it in schema if not it.max_repetition_level])
-        header = list(columns(file.schema_arrow.empty_table()))
-    except damage as error:
+        file = Parquet(source.file, source.name)
+        header = list(columns(file.schema.empty_table()))
+    except DAMAGE as error:
         raise Damaged(f"{source.name}: the Parquet file is damaged or cut short ({error})") from None
-    if file.metadata.num_rows > limits.MAX_LINES:
-        raise TooLarge(f"{source.name}: over the limit of {limits.MAX_LINES:,} rows; split the file")
     return Sheet(source.name, "Parquet", header, rows)
-
-
-def _check_parquet_size(metadata: Any, wanted: Collection[str], name: str) -> None:
-    """Refuses the wanted columns, before they are unpacked, if the file says that they are too large."""
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    chunks = [it for it in chunks if not {*accumulate(it.path_in_schema.split("."), "{}.{}".format)}.isdisjoint(wanted)]
-    if sum(each.total_uncompressed_size for each in chunks) > limits.MAX_BYTES:
-        raise TooLarge(f"{name}: over the limit of {limits.MAX_BYTES:,} bytes, unpacked; split the file")
-    for each in chunks:
-        limits.check_record_size(each.total_uncompressed_size, f"{name}: {each.path_in_schema}")
-        if each.num_values > limits.MAX_LINES:
-            raise TooLarge(
-                f"{name}: {each.path_in_schema}: over the limit of {limits.MAX_LINES:,} values in a row group"
-            )

@@ -191,24 +191,17 @@ def _files(path: Path) -> list[Path]:
 
 
 def _rows(file: Path) -> Iterator[dict[str, Any]]:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+    from integrations.importers.parquet import DAMAGE, Parquet
 
     try:
-        with pq.ParquetFile(file) as table:
-            groups = map(table.metadata.row_group, range(table.num_row_groups))
-            if table.metadata.num_rows > limits.MAX_LINES or any(
-                it.total_byte_size > limits.MAX_BYTES for it in groups
-            ):
-                raise UserError(
-                    f"{file}: over the limit of {limits.MAX_LINES:,} rows, or {limits.MAX_BYTES:,} bytes in a row group"
-                )
-            columns = [name for name in _Row.__struct_fields__ if name in table.schema_arrow.names]
+        with file.open("rb") as opened:
+            table = Parquet(opened, str(file))
+            columns = [name for name in _Row.__struct_fields__ if name in table.schema.names]
             if "scanner_key" not in columns:
                 raise UserError(f"{file}: not a scan of Inspect Scout, since it has no column scanner_key")
-            for rows in table.iter_batches(_ROWS_AT_ONCE, columns=columns, use_threads=False):
+            for rows in table.batches(columns, _ROWS_AT_ONCE, limits.MAX_BYTES, limits.MAX_UNPACKED):
                 yield from rows.to_pylist()
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except DAMAGE as error:
         raise UserError(f"{file}: cannot be read as a scan of Inspect Scout ({error})") from None
 
 

@@ -15,8 +15,8 @@ Kind = Literal["input", "inbox", "journal", "compacted", "log", "tokens"]
 
 ADDRESSES: tuple[Address, ...] = get_args(Address)
 STAGES: tuple[Stage, ...] = ("intake", *ADDRESSES)
-COMPACTED = ("ratings", "attempt-status", "challenge-health", "matchmaking", "rotation", "heartbeat", "manifest")
-LOGS = (
+_CompactedFeed = Literal["ratings", "attempt-status", "challenge-health", "matchmaking", "rotation"]
+_LogFeed = Literal[
     "contamination",
     "alerts",
     "integrity-flags",
@@ -24,8 +24,10 @@ LOGS = (
     "control-requests",
     "canary-requests",
     "admissions",
-)
-FEEDS = tuple(name for name in (*COMPACTED, *LOGS) if name not in ("heartbeat", "manifest"))
+]
+Feed = Literal[_CompactedFeed, _LogFeed]
+COMPACTED, LOGS = (*get_args(_CompactedFeed), "heartbeat", "manifest"), get_args(_LogFeed)
+FEEDS: tuple[Feed, ...] = get_args(Feed)
 MAX_RECORD_BYTES = 8_000_000  # a held input is journalled both as it was read and as it arrived
 
 _FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}

@@ -1,4 +1,4 @@
-"""Compares what the challenges say of each attempt with the agents' ledgers, and makes the events that mend them.
+"""Compares what the challenges say of each attempt with the ledgers and the feeds, and makes events that mend them.
 
 They differ only if Kafka has lost records that it had acknowledged, or a letter between them was dead-lettered.
 """
@@ -6,7 +6,7 @@ They differ only if Kafka has lost records that it had acknowledged, or a letter
 import asyncio
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import UTC, datetime
 from sys import intern
 from typing import NamedTuple
@@ -59,11 +59,18 @@ class _Comparison:
         self.ledgers: dict[_Key, _Account] = {}
         self.doubled: set[_Key] = set()  # posted twice as new, and not alike, so that both count
         self.moving: set[_Key] = set()  # restated during the comparison
+        self.misreported: dict[_Key, _Account | None] = {}  # what the status feed says, if that is not the standing
         self.ratings: dict[str, int] = {}  # by agent, the sequence number of its last rating
 
     def note_standing(self, entry: Entry) -> None:
         if isinstance(entry.fact, ResultAccepted | AttemptRestated):
             self.standings[_key(entry.fact.standing)] = _Account.of(entry.fact.standing)
+
+    def note_reported(self, standing: Standing) -> None:
+        if (reported := _Account.of(standing)) == self.standings.get(key := _key(standing)):
+            self.misreported.pop(key, None)
+        elif key in self.standings:
+            self.misreported[key] = reported
 
     def note_moving(self, entry: Entry) -> None:
         if isinstance(entry.fact, ResultAccepted | AttemptRestated):
@@ -88,13 +95,16 @@ class _Comparison:
             standing, held = self.standings.get(key), self.ledgers.get(key)
             if problem := "is in its ledger twice" if key in self.doubled else _problem(standing, held):
                 problem = f"{agent!r}: the attempt {attempt!r} on {challenge!r} {problem}"
+            elif key in self.misreported:
+                problem = f"{agent!r}: the attempt-status feed is wrong about the attempt {attempt!r} on {challenge!r}"
             elif held and agent in unpublished:
                 problem = f"{agent!r}: the ratings feed lacks its latest rating"
             else:
                 continue
             unpublished.discard(agent)
             known = held or self.standings[key]
-            yield Difference(challenge, LedgerEntry(attempt, agent, known.time, known.revision), problem)
+            revision = max(known.revision, (self.misreported.get(key) or known).revision)
+            yield Difference(challenge, LedgerEntry(attempt, agent, known.time, revision), problem)
 
 
 def _key(standing: Standing) -> _Key:
@@ -129,7 +139,10 @@ async def compare(connection: Connection) -> list[Difference]:
         async for chunks in journals.read({}, await _marks(journals, "agent")):
             for entry in (entry for chunk in chunks for entry in chunk.entries):
                 comparison.note_posted(entry)
-        # 3. The ledgers may have heard of later standings too. Those attempts are left out.
+        comparison.misreported = dict.fromkeys(comparison.standings)
+        async for value in _values(reader, topics.named("attempt-status")):
+            comparison.note_reported(_STATUS.decode(value).data)
+        # 3. The ledgers and the feed may have heard of later standings too. Those attempts are left out.
         async for chunks in journals.read(stated, await _marks(journals, "challenge")):
             for entry in (entry for chunk in chunks for entry in chunk.entries):
                 comparison.note_moving(entry)
@@ -154,12 +167,23 @@ class _Named(msgspec.Struct):
     id: str  # the journal entry's: its key, a slash and its sequence number
 
 
-async def _published_ratings(reader: Reader, topics: Topics) -> dict[str, int]:
-    feed, latest = await reader.partitions([topics.named("ratings")]), dict[bytes, bytes]()
+class _Status(msgspec.Struct):
+    data: Standing
+
+
+_NAME, _STATUS = msgspec.json.Decoder(_Named), msgspec.json.Decoder(_Status)
+
+
+async def _values(reader: Reader, topic: str) -> AsyncIterator[bytes]:
+    feed = await reader.partitions([topic])
     async for spans in reader.read(await reader.beginnings(feed), await reader.marks(feed)):
-        latest |= {record.key: record.value for span in spans for record in span.records}
-    ids = (msgspec.json.decode(value, type=_Named).id.rpartition("/") for value in latest.values())
-    return {agent: int(sequence) for agent, _, sequence in ids}
+        for record in (record for span in spans for record in span.records):
+            yield record.value
+
+
+async def _published_ratings(reader: Reader, topics: Topics) -> dict[str, int]:
+    ids = (_NAME.decode(value).id.rpartition("/") async for value in _values(reader, topics.named("ratings")))
+    return {agent: int(sequence) async for agent, _, sequence in ids}
 
 
 def described(differences: Sequence[Difference]) -> list[str]:

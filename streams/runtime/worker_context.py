@@ -31,7 +31,7 @@ class WorkerContext:
     ticket_secret: bytes | None = field(default=None, repr=False)
     observer: Observer = field(default_factory=Observer)
     state_folder: Path | None = None
-    limits: Limits = field(default_factory=Limits)
+    limits: Limits = Limits(cache_bytes=0)  # noqa: RUF009
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     scheduler: Scheduler = field(default_factory=Scheduler)
 

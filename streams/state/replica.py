@@ -39,8 +39,8 @@ _IN_MEMORY = 2  # bytes of state for each byte of journal, at most
 
 
 class Limits(NamedTuple):
-    cache_bytes: int = 160_000_000  # for all of a worker's partitions
-    save_after_bytes: int = 2_000_000  # of one journal partition. With 0, only a full cache or a stop brings a save.
+    cache_bytes: int  # for all of a worker's partitions
+    save_after_bytes: int = 0  # of one journal partition. With 0, only a full cache or a stop brings a save.
 
 
 class Replica(Generic[S]):

@@ -18,12 +18,12 @@ postings = st.tuples(
 def test_a_refold_from_the_earliest_change_equals_a_fold_from_the_start(batches):
     ledger, policy, latest = Ledger(), RatingPolicy(), {}
     for n in range(0, 120, 2):  # enough that a change among the first must wait
-        latest[n] = Standing("c", f"a{n}", "ada", "counted", n % 100, 1500, START + timedelta(minutes=n), 1)
+        latest[n] = Standing(f"c{n % 7}", f"a{n}", "ada", "counted", n % 100, 1500, START + timedelta(minutes=n), 1)
         ledger.post(latest[n])
     for batch in batches:
         for n, status, score, late in batch:
             time, revision = START + timedelta(minutes=n + 25 * late), latest[n].revision + 1 if n in latest else 1
-            latest[n] = Standing("c", f"a{n}", "ada", status, score, 1500, time, revision)
+            latest[n] = Standing(f"c{n % 7}", f"a{n}", "ada", status, score, 1500, time, revision)
             (ledger.prior if score % 2 else ledger.estimate)(policy)
             ledger.post(latest[n])
         if len(batch) % 2:
@@ -32,7 +32,9 @@ def test_a_refold_from_the_earliest_change_equals_a_fold_from_the_start(batches)
         games = sorted(game_of(each) for each in latest.values() if each.status == "counted")
         for _ in ("waiting", "merged"):
             assert ledger.estimate(policy)[0] == plain_elo(games)
-            assert (ledger.count, ledger.latest(5)) == (len(games), games[-5:])
+            assert ledger.count == len(games)
+            window = 40 if len(batch) % 3 else 5
+            assert ledger.latest_challenges(window) == [game[1] for game in games[-window:]]
             ledger.merge()
             assert list(ledger.games) == games
 

@@ -92,3 +92,21 @@ def test_a_rating_that_only_its_feed_has_lost_is_published_again(history, stack,
             assert "the ratings feed lacks its latest rating" in live.gauntlet("mend").stdout
 
             assert ratings(live) == final
+
+
+def test_a_standing_that_only_its_feed_has_lost_is_published_again(history, stack, tmp_path):
+    archive, _, final = history
+
+    with stack.deployment(partitions=1) as settings:
+        live = Live(settings)
+        live.gauntlet("restore", archive)
+        counted = next(each for each in live.read("attempt-status") if each.key.startswith(b"broken/"))
+        live.produce([{"key": counted.key, "value": counted.value}], "attempt-status")
+        with Worker(settings, tmp_path):
+            assert live.feed("attempt-status")[counted.key.decode()]["status"] == "counted"
+
+            assert "the attempt-status feed is wrong about" in live.gauntlet("mend").stdout
+
+            assert live.feed("attempt-status")[counted.key.decode()]["status"] == "excluded"
+            assert ratings(live) == final
+            assert live.gauntlet("replay", "--verify").returncode == 0

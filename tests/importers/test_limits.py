@@ -18,10 +18,11 @@ from tests.importers.harness_files import inspect_log, sample, terminal_bench_ru
 
 HEADER = b"agent_id,challenge_id,score\n"
 LOG = json.dumps(inspect_log()).encode().removesuffix(b"]}")
+BY_PREFIXES = {"use_dictionary": False, "column_encoding": {"exploits.list.element": "DELTA_BYTE_ARRAY"}}
 # The cap is set after the imports, whose share of the address space varies between machines.
 UNDER_A_CAP = """
 import datetime, resource, sys
-import numpy, pyarrow.parquet
+import numpy, pyarrow.compute, pyarrow.parquet
 from domain.errors import UserError
 from integrations.importers.reader import ReadingOptions, read
 cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + (400 << 20)
@@ -45,6 +46,14 @@ def eval_log(member):
     return buffer.getvalue()
 
 
+def parquet_of_one_list(text, times, **options):
+    texts = pa.DictionaryArray.from_arrays([0] * times, [text])
+    exploits = pa.ListArray.from_arrays([0, times], texts.dictionary_decode() if options else texts)
+    table = pa.table({"agent_id": ["a"], "challenge_id": ["c"], "score": [5], "exploits": exploits})
+    pq.write_table(table, buffer := io.BytesIO(), compression="zstd", store_schema=False, **options)
+    return buffer.getvalue()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
 def test_files_that_swell_are_refused_under_a_cap_on_memory(write):
     files = {
@@ -59,6 +68,8 @@ def test_files_that_swell_are_refused_under_a_cap_on_memory(write):
         "quoted.csv.gz": (swelling(HEADER, b'"' + b"x" * 99 + b'\n",', 20), "a row is over the limit"),
         "same.csv.gz": (swelling(HEADER, b"a,c,5\n", 20), "1,000,000 rows that repeat"),
         "nonsense.csv.gz": (swelling(HEADER, b"a,b,c,d\n", 30), "250,000 lines that cannot be read"),
+        "lists.parquet": (parquet_of_one_list("x" * 500_000, 3000), "one record is over the limit"),
+        "prefixes.parquet": (parquet_of_one_list("x" * 1000, 100_000, **BY_PREFIXES), "could unpack past the limit"),
     }
     paths = [write(content, name) for name, (content, _) in files.items()]
 
@@ -77,6 +88,18 @@ def test_a_parquet_column_past_a_limit_is_refused_before_it_is_unpacked(read_one
 
     with pytest.raises(UserError, match=r"exploits.*over the limit of 1,000 values"):
         read_one(buffer.getvalue(), "rows.parquet")
+
+
+@pytest.mark.parametrize("encoding", ["PLAIN", "DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_texts_are_read_in_every_encoding_and_across_row_groups(read_one, encoding):
+    rows = [{"agent_id": "a", "challenge_id": f"c{n}", "score": 5 + n, "exploits": [f"x{n}"]} for n in range(5)]
+    options = {"use_dictionary": False, "row_group_size": 2}
+    options["column_encoding"] = dict.fromkeys(("challenge_id", "exploits.list.element"), encoding)
+    pq.write_table(pa.Table.from_pylist(rows), buffer := io.BytesIO(), **options)
+
+    read = read_one(buffer.getvalue(), "rows.parquet")
+
+    assert sorted((it.challenge_id, it.exploits) for it in read.scored) == [(f"c{n}", [f"x{n}"]) for n in range(5)]
 
 
 def test_in_a_folder_a_file_past_a_limit_costs_only_itself(write, read_paths, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from contextlib import aclosing, suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 from aiokafka.errors import KafkaError
@@ -18,22 +18,8 @@ from gauntlet.web.api.operations import Api, Operation
 from gauntlet.web.backends import MAX_WAIT_S, Servers, Unavailable
 from gauntlet.web.reads.queues import as_shown
 from streams.kafka.reader import Offsets, Reader, reading
-from streams.kafka.topics import Topics
+from streams.kafka.topics import Feed, Topics
 
-Feed = Literal[
-    "ratings",
-    "attempt-status",
-    "challenge-health",
-    "matchmaking",
-    "rotation",
-    "contamination",
-    "alerts",
-    "integrity-flags",
-    "recheck-requests",
-    "control-requests",
-    "canary-requests",
-    "admissions",
-]
 READ_TIMEOUT_S = 15
 
 # Every other feed is the viewer's. Admissions hold seeds, which only those who run attempts may have.
