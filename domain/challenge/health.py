@@ -50,11 +50,8 @@ def sample_of(challenge: Challenge, context: Context, until: int | None = None, 
             older = range(first, start, 1 << ((start - first - 1) // _OLDER_BLOCKS).bit_length())
         columns = Columns(attempts.rows([*older, *range(start, last)]).T)
         keep = _is_evidence(columns, challenge, context) & (columns.order <= end)
-        if (
-            start == first
-            or np.count_nonzero(keep[len(older) * BLOCK :]) >= wanted * 0.75
-            or searched >= _MOST_SEARCHED
-        ):
+        found = np.count_nonzero(keep[len(older) * BLOCK :])
+        if start == first or found >= wanted * 0.75 or searched >= _MOST_SEARCHED:
             break
         searched *= 4
     unbroken_after, unread = start * BLOCK if start > first else 0, 0

@@ -15,19 +15,12 @@ Kind = Literal["input", "inbox", "journal", "compacted", "log", "tokens"]
 
 ADDRESSES: tuple[Address, ...] = get_args(Address)
 STAGES: tuple[Stage, ...] = ("intake", *ADDRESSES)
-_CompactedFeed = Literal["ratings", "attempt-status", "challenge-health", "matchmaking", "rotation"]
-_LogFeed = Literal[
-    "contamination",
-    "alerts",
-    "integrity-flags",
-    "recheck-requests",
-    "control-requests",
-    "canary-requests",
-    "admissions",
-]
-Feed = Literal[_CompactedFeed, _LogFeed]
-COMPACTED, LOGS = (*get_args(_CompactedFeed), "heartbeat", "manifest"), get_args(_LogFeed)
+_OfStates = Literal["ratings", "attempt-status", "challenge-health", "matchmaking", "rotation"]
+_OfFindings = Literal["contamination", "alerts", "integrity-flags"]
+_OfRequests = Literal["recheck-requests", "control-requests", "canary-requests", "admissions"]
+Feed = Literal[_OfStates, _OfFindings, _OfRequests]
 FEEDS: tuple[Feed, ...] = get_args(Feed)
+COMPACTED, LOGS = (*get_args(_OfStates), "heartbeat", "manifest"), (*get_args(_OfFindings), *get_args(_OfRequests))
 MAX_RECORD_BYTES = 8_000_000  # a held input is journalled both as it was read and as it arrived
 
 _FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}

@@ -1,11 +1,12 @@
 """The report as it stood at one moment of event time: recorded decisions up to then, and what they add up to."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from typing import Any
 
 from domain.agent.decide import rating_of
 from domain.agent.facts import DisqualificationSet, GamingNoted, LedgerPosted
 from domain.challenge import facts, matchmaking
-from domain.challenge.decide import PROCESSOR
 from domain.challenge.facts import AlertRearmed, HealthAssessed
 from domain.challenge.health import judge
 from domain.challenge.standing import restate_now
@@ -23,7 +24,7 @@ from domain.facts import (
 )
 from domain.journal import AnyFact, Entry
 from domain.messages import EVERYONE
-from domain.processor import Context, Decisions
+from domain.processor import Context
 from domain.views import Cause
 from projections.readmodels.queries import in_order_of_origin
 from projections.report import Report
@@ -164,7 +165,7 @@ class PastChallenge:
                 return fact.signal in state.alerts.muted
         return True
 
-    def _fold(self, decisions: Decisions, cause: Cause) -> None:
+    def _fold(self, decisions: Iterable[Any], cause: Cause) -> None:
         for each in decisions:
             if isinstance(each, Fact):
-                PROCESSOR.evolve(self.state, each, cause)
+                self._shard.fold(Entry(self.state.key, self.state.sequence, cause, each))

@@ -36,7 +36,7 @@ class Outbox:
         self.kinds: Counter[type] = Counter()  # how many facts of each
         self.local_letters: defaultdict[TopicPartition, list[Letter]] = defaultdict(list)
         self.journal: list[Record] = []
-        self._steps = 0
+        self.steps = 0  # of large work, that it has sent to its own inbox
         self._worker, self._topics, self._partition = worker, worker.topics, partition
         self._traces, self._stage = worker.observer.traces, worker.topics.stage_of(partition)
         self._name = worker.name_of(partition)
@@ -81,7 +81,7 @@ class Outbox:
                 self.local_letters[inbox].append(letter)
             else:
                 self._letters[inbox] += map(_fitting, encode_letter(letter))
-                self._steps += isinstance(letter.message, NextStep)
+                self.steps += isinstance(letter.message, NextStep)
         if self._traces:
             self.output.letters.append(letter)
 
@@ -94,7 +94,7 @@ class Outbox:
 
     def checkpoint(self, checkpoint: Checkpoint) -> None:
         """Ends the journal's part of the batch, and counts the batch's steps into the checkpoint."""
-        checkpoint.steps += self._steps
+        checkpoint.steps += self.steps
         self.journal.append((None, encode_checkpoint(checkpoint, self._name), ()))
 
     def delivery(self, letters: list[Letter]) -> Delivery:

@@ -52,6 +52,7 @@ class Owner:
         }
         # Letters that are handed over must not overtake their senders' earlier ones, which lie below these offsets.
         self._earlier_letters: Offsets = dict.fromkeys(partitions, 0)
+        self._stepping: list[Handler] = []  # those that left large work to go on in the next transaction
         # In case it was a batch's size that made the earlier owners time out. It grows back with each commit.
         self._batch_bytes = max(BATCH_BYTES >> 2 * failures, 1)
 
@@ -85,9 +86,16 @@ class Owner:
                 async with self._working:
                     was_busy = await self._transact(producer)
                 await asyncio.sleep(began + COMMIT_INTERVAL_S - monotonic())
+                await self._await_next_step()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(1 if was_busy else IDLE_S):
                         await self._woken.wait()
+
+    async def _await_next_step(self) -> None:
+        """A large correction's next step is on its way back. A transaction without it would cost it a whole turn."""
+        until = monotonic() + COMMIT_INTERVAL_S
+        while self._stepping and not all(each.backlog.bytes for each in self._stepping) and monotonic() < until:
+            await asyncio.sleep(0.002)
 
     async def _hold(self, handler: Handler, began: float) -> None:
         """Recovers one partition, and keeps its state from the standby copies for as long as this owner runs."""
@@ -122,6 +130,7 @@ class Owner:
         offsets = await self._commit(producer, records) if records else {}
         unready = self.handlers.keys() - {each.partition for each in ready}
         self._note_letters({each: offsets[each][-1] for each in unready & offsets.keys()})
+        self._stepping = [each for each in ready if each.outbox.steps]
         for handler in ready:
             handler.committed(offsets.get(self._worker.topics.journal_of(handler.partition), []))
         self._batch_bytes = min((1 + was_busy) * self._batch_bytes, BATCH_BYTES)

@@ -46,11 +46,8 @@ def read(sample: Sample, policy: Policy, established: Change | None = None) -> R
     if len(scored) < rules.min_attempts:
         return insufficient(n, {"lifetime": None})
     first = float(scored.time[0])
-    scored = (
-        scored
-        if (scored.time[1:] >= scored.time[:-1]).all()
-        else Columns(scored.table.take(scored.time.argsort(kind="stable"), axis=1))
-    )
+    if (scored.time[1:] < scored.time[:-1]).any():
+        scored = Columns(scored.table.take(scored.time.argsort(kind="stable"), axis=1))
     numbers = (scored.time - first) // WEEK_S
     terms = cohort_terms(scored, policy.attempts.solved_above)
     weeks = _periods([0, *(np.flatnonzero(numbers[1:] > numbers[:-1]) + 1).tolist()], numbers, terms, first, scored)
