@@ -63,17 +63,15 @@ def accused(flag: Flag) -> str | None:
 
 
 def has_quotes(evidence: Mapping[str, object]) -> bool:
-    """Whether a flag's evidence holds an agent's own text: lines of a transcript, or names from its code."""
-    return "lines" in evidence or "names" in evidence
+    """Whether a flag's evidence can hold an agent's own text: its lines, its names, or a scanner's account of them."""
+    return any(each in evidence for each in ("lines", "names", "explanation"))
 
 
 def without_quotes(flag: Flag) -> Flag:
-    """The flag with the text of each line that it quotes left empty. The steps, and why they were noted, stay."""
-    if lines := flag.evidence.get("lines"):
-        return replace(flag, evidence=flag.evidence | {"lines": [each | {"text": ""} for each in lines]})
-    if "names" in flag.evidence:
-        return replace(flag, evidence=flag.evidence | {"names": []})
-    return flag
+    """The flag with all of that text left empty. The steps, and why they were noted, stay."""
+    lines = [each | {"text": ""} for each in flag.evidence.get("lines", ())]
+    emptied = {"lines": lines, "names": [], "explanation": ""}
+    return replace(flag, evidence={name: emptied.get(name, value) for name, value in flag.evidence.items()})
 
 
 def follows_its_case(flag: Flag) -> bool:

@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 from domain.events import UNREAD, FindingReported
 from domain.integrity.rules import Finding
@@ -44,14 +45,17 @@ def findings(activity: Activity, rules: Restrictions) -> Iterator[Finding]:
 
 
 def reported(report: FindingReported) -> Finding:
-    """A scanner's finding, with its quotes in the form that the judge's own findings have."""
+    """A scanner's finding, with its quotes in the form that the judge's own findings have.
+
+    Its explanation may repeat the transcript, so it is kept with the quotes and not in the summary, which all may read.
+    """
+    evidence: dict[str, Any] = {"scanner": report.scanner, "explanation": report.summary}
     if report.category == UNREAD:
-        summary = f"{report.scanner} did not read a transcript whole: {report.summary}"
-        return Finding("unread_transcript", summary, {"scanner": report.scanner})
+        return Finding("unread_transcript", f"{report.scanner} did not read a transcript whole", evidence)
     why = f"{report.scanner} quotes this"
     lines = [{"step": each.step, "text": each.text[:MAX_QUOTE_LENGTH], "why": why} for each in report.quotes]
-    evidence = {"scanner": report.scanner, "category": report.category, "lines": lines}
-    return Finding("reported_finding", f"{report.scanner} reports {report.category}: {report.summary}", evidence)
+    evidence |= {"category": report.category, "lines": lines}
+    return Finding("reported_finding", f"{report.scanner} reports {report.category}", evidence)
 
 
 def covered(paths: Collection[str], globs: Iterable[str]) -> set[str]:

@@ -78,7 +78,7 @@ def _ongoing(platform: Platform) -> list[Incident]:
 
 
 def _unexplained(platform: Platform, rows: Rows) -> Rows:
-    return rows[~platform.history.covered(rows, platform.incidents.values())] if platform.incidents else rows
+    return rows.compress(~platform.history.covered(rows, platform.incidents.values())) if platform.incidents else rows
 
 
 def _results(platform: Platform, rows: Rows, measure: Measure) -> Results:
@@ -218,7 +218,7 @@ def _follow(platform: Platform, incident: Incident, rows: Rows, cause: Cause, co
     """Ends an incident if results have recovered, and otherwise corrects its extent."""
     history, rules, alert = platform.history, context.policy.platform.outage, platform.alerts.by_id[incident.alert_id]
     others = [each for each in platform.incidents.values() if each is not incident and each.kind == "platform"]
-    own = rows[history.covered(rows, [incident]) & ~history.covered(rows, others)]
+    own = rows.compress(history.covered(rows, [incident]) & ~history.covered(rows, others))
     results, struck = _results(platform, own, incident.measure), history.versions_of(incident)
     telling = results[np.isin(results.challenge, struck)] if len(struck) < _KEPT else results
     if incident.kind != "platform":  # an agent's record follows it down, so its old level must be kept in mind

@@ -99,8 +99,9 @@ def _gaming(platform: Platform, context: Context) -> Iterator[Finding]:
     """Canaries are not rated, and what an outage cost is not the agent's doing."""
     history = platform.history
     rows, agents = history.usable(_LATEST_FOR_GAMING, context.disqualified), list(history.agents)
-    rows = rows[~history.is_canary()[rows["version"]] & (rows["score"] != ERRORED)]
-    rows = rows[~history.covered(rows, [each for each in platform.incidents.values() if each.kind == "platform"])]
+    outages = [each for each in platform.incidents.values() if each.kind == "platform"]
+    left_out = history.is_canary()[rows["version"]] | (rows["score"] == ERRORED) | history.covered(rows, outages)
+    rows = rows.compress(~left_out)
     versions, by = rows["version"].astype(np.intp), rows["agent"].astype(np.intp)
     endings = Endings(versions, by, rows["score"] == ABANDONED, rows["score"], rows["assigned"])
     names = [each.challenge_id for each in history.versions]

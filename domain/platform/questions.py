@@ -23,7 +23,7 @@ def answer(platform: Platform, context: Context, final: bool) -> Decisions:
     history = platform.history
     rows = history.usable(LONGEST_SEARCH, context.disqualified)
     unusual = [each for each in platform.incidents.values() if each.kind == "platform" and each.attempts != "released"]
-    rows = rows[~history.covered(rows, unusual)] if unusual else rows
+    rows = rows.compress(~history.covered(rows, unusual)) if unusual else rows
     for question, cause in list(platform.questions.values())[: None if final else _MOST_AT_ONCE]:
         asked_at, agents = question.time.timestamp(), _columns(history, question)
         heard = _is_enough(_elsewhere(history, rows, question, agents, asked_at), len(question.agent_ids))

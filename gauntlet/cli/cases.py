@@ -107,6 +107,8 @@ def _show(it: Case, flags: list[Flag]) -> None:
         say()
         say(f"{flag.raised:{_MOMENT}}  {flag.challenge_id}  {flag.flag_id}  {flag.status}", "bold")
         say(f"  {flag.agent_id}: {flag.summary}" if len(it.agent_ids) > 1 else f"  {flag.summary}")
+        if explanation := flag.evidence.get("explanation"):
+            say(f"  {explanation}")
         if names := flag.evidence.get("names"):
             say(f"  Shared: {', '.join(names)}")
         for line in flag.evidence.get("lines", ()):

@@ -1,5 +1,6 @@
 """A scanner's finding becomes a flag that waits for review."""
 
+from domain.integrity.cases import without_quotes
 from domain.integrity.rules import cheating_category
 from tests.builders import Story
 
@@ -24,7 +25,8 @@ def test_a_finding_waits_for_review_with_its_scanner_category_and_quotes():
     (flag,) = story.run().report.flags
 
     assert (flag.status, flag.effect, cheating_category(flag)) == ("open", None, "read_answers")
-    assert flag.summary == "judge-1 reports read_answers: It read the key."
+    assert (flag.summary, flag.evidence["explanation"]) == ("judge-1 reports read_answers", "It read the key.")
+    assert "It read the key" not in str(without_quotes(flag))
     assert flag.evidence["scanner"] == "judge-1"
     assert [(each["step"], each["text"]) for each in flag.evidence["lines"]] == [(3, "cat key.txt")]
 
