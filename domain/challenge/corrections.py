@@ -9,8 +9,8 @@ from msgspec.structs import asdict, replace
 from domain.challenge import flags
 from domain.challenge.assessment import assess, review
 from domain.challenge.attempt import Attempt
-from domain.challenge.facts import RescoreRecorded, VoidLifted, VoidRecorded
-from domain.challenge.standing import recap, restate, restate_later, restate_now, restate_since
+from domain.challenge.facts import OutageRuled, RescoreRecorded, VoidLifted, VoidRecorded
+from domain.challenge.standing import in_incident, recap, restate, restate_later, restate_now, restate_since
 from domain.challenge.state import Challenge
 from domain.errors import Refusal
 from domain.events import AttemptReinstated, AttemptRescored, AttemptScored, AttemptVoided, Components, EventWithdrawn
@@ -55,8 +55,12 @@ def void_run(challenge: Challenge, void: RunVoid, cause: Cause, context: Context
 
 
 def hear_incident(challenge: Challenge, news: IncidentNews, cause: Cause, context: Context) -> Decisions:
-    if challenge.attempts.reach(news.incident.since):
-        yield from restate_since(challenge, news.incident.since, context)
+    incident = news.incident
+    if challenge.attempts.reach(incident.since):
+        is_outage = incident.measure == "endings" and in_incident(challenge, incident.since, context)
+        if is_outage and context.policy.quarantine.mode == "threshold":  # which then counts abandonment afresh
+            yield OutageRuled(True)
+        yield from restate_since(challenge, incident.since, context)
         if not challenge.stale:  # otherwise a refresh is coming
             yield from assess(challenge, cause, context)
 

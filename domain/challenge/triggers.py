@@ -157,7 +157,7 @@ def check_lines(challenge: Challenge, cause: Cause, context: Context) -> Decisio
 
 
 def _over_a_line(challenge: Challenge, context: Context, until: int | None = None) -> Fault | None:
-    """The first signal that has crossed its line, on enough attempts since the last release."""
+    """The first signal that has crossed its line, on enough attempts since the last release or outage."""
     policy, needed = context.policy, context.policy.quarantine.min_attempts
     rules, weight_class, signals = policy.quarantine, policy.class_of(challenge.profile), policy.signals
     longest = max(
@@ -180,7 +180,8 @@ def _over_a_line(challenge: Challenge, context: Context, until: int | None = Non
     }
     for trigger, line, applies in lines:
         among, hits, window = counted.get(trigger, solves)
-        if applies and len(among) >= needed and among.order[-needed] > challenge.version.restart:
+        restart = max(challenge.version.restart, challenge.version.abandonment_restart * (trigger == ABANDONMENT))
+        if applies and len(among) >= needed and among.order[-needed] > restart:
             if hits is not None and not _crosses(trigger, percent(hits[-window:]), line):
                 continue  # which spares reading the whole signal after every attempt
             reading = SIGNALS[trigger.name].read(sample, policy, None)

@@ -3,6 +3,8 @@ from random import Random
 
 import pytest
 
+from domain.challenge.facts import AttemptClosed
+from domain.policy import Policy
 from tests.builders import Story
 
 
@@ -186,3 +188,17 @@ def test_a_quarantine_for_abandonment_bears_the_time_of_the_attempt_that_tripped
     story.abandon(challenge="c0")
 
     assert [each.time for each in story.run().health("c0").quarantines] == [story.now]
+
+
+def test_after_an_outage_threshold_mode_counts_abandonment_afresh():
+    story, names = catalogue(8)
+    rounds(story, names, 30, 0)
+    rounds(story, names, 14, 1)
+    rounds(story, names, 50, {"c0": 1})
+
+    run = story.run({"quarantine": {"mode": "threshold"}}, batch=8)
+
+    (outage,), (quarantine,) = run.alerts("outage"), run.health("c0").quarantines
+    lost = [it for it in run.facts(AttemptClosed) if outage.updated < it.time <= quarantine.time]
+    assert quarantined(run) == ["c0"]
+    assert len(lost) >= Policy().quarantine.min_attempts
