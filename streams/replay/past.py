@@ -24,7 +24,7 @@ from domain.facts import (
 )
 from domain.journal import AnyFact, Entry
 from domain.messages import EVERYONE
-from domain.processor import Context
+from domain.processor import Context, Decisions
 from domain.views import Cause
 from projections.readmodels.queries import in_order_of_origin
 from projections.report import Report
@@ -165,7 +165,7 @@ class PastChallenge:
                 return fact.signal in state.alerts.muted
         return True
 
-    def _fold(self, decisions: Iterable[Any], cause: Cause) -> None:
-        for each in decisions:
-            if isinstance(each, Fact):
-                self._shard.fold(Entry(self.state.key, self.state.sequence, cause, each))
+    def _fold(self, decisions: Decisions, cause: Cause) -> None:
+        decided: Iterable[Any] = (each for each in decisions if isinstance(each, Fact))
+        for each in decided:
+            self._shard.fold(Entry(self.state.key, self.state.sequence, cause, each))
