@@ -22,6 +22,7 @@ from tests.importers.harness_files import (
     sample,
     trial,
 )
+from tests.importers.test_tables import parquet
 
 CSV = (Path(__file__).parents[1] / "fixtures/files/attempts.csv").read_bytes()
 LOG = inspect_log(
@@ -76,6 +77,7 @@ def events():
 FILES = {"csv": CSV, "gzip": gzip.compress(CSV, mtime=0), "events": events(), "json": json.dumps(LOG).encode()}
 FILES |= {"matrix": b"model,t1,t2\nm,1,0\nn,1,1\n", "rows": json_lines(*DOCUMENTS["rows"] * 2).encode()}
 FILES |= {"eval": eval_archive(LOG), "zstd eval": eval_archive(LOG, zstd=True)}
+FILES |= {"parquet": parquet([each | {"exploits": ["x"]} for each in DOCUMENTS["rows"] * 2])}
 
 
 def damaged(data, draw):
