@@ -61,14 +61,17 @@ def search(
         if not any(any(falls.find(_results(platform, rows, each), rules, final)) for each in _MEASURES):
             return False
     rows = history.usable(max(size, _reach(platform)), context.disqualified)
-    for incident in _ongoing(platform):
-        yield from _follow(platform, incident, rows, cause, context)
+    for ongoing in _ongoing(platform):
+        yield from _follow(platform, ongoing, rows, cause, context)
     for _ in range(_MOST_AT_ONCE):
         unexplained = _unexplained(platform, rows)
         found = [falls.find(_results(platform, unexplained, each), rules, final) for each in _MEASURES]
         if (fall := next((each for each, _ in found if each), None)) is None:
             return any(undecided for _, undecided in found)
-        incident = yield from _open(platform, fall, rows, cause, context)
+        if incident := _widened(platform, fall, unexplained, context):
+            yield from _announce(incident)
+        else:
+            incident = yield from _open(platform, fall, rows, cause, context)
         yield from _follow(platform, incident, rows, cause, context)
     return False
 
@@ -99,6 +102,20 @@ def _results(platform: Platform, rows: Rows, measure: Measure) -> Results:
 
 def _may_exclude(platform: Platform, context: Context) -> bool:
     return context.policy.quarantine.mode == "evidence" and not platform.paused
+
+
+def _widened(platform: Platform, fall: Fall, rows: Rows, context: Context) -> Incident | None:
+    """The confined incident that this fall belongs to, if it has only taken longer to show on these challenges."""
+    history, attempts = platform.history, fall.attempts
+    for each in _ongoing(platform) if fall.kind == "platform" else ():
+        if each.confined and each.measure == attempts.measure:
+            results, known = _results(platform, rows, each.measure), history.versions_of(each)
+            since = min(each.since, instant(attempts.time[0]))
+            struck = np.union1d(known, fall.struck(attempts.challenge))
+            struck = falls.extent(results.between(since.timestamp(), np.inf), struck, context.policy.platform.outage)[0]
+            if len(struck) <= _KEPT and falls.began_together(fall, each.since.timestamp(), known, results):
+                return replace(each, since=since, challenge_ids=history.challenge_ids(struck.tolist()))
+    return None
 
 
 def _open(
@@ -220,16 +237,20 @@ def _follow(platform: Platform, incident: Incident, rows: Rows, cause: Cause, co
     others = [each for each in platform.incidents.values() if each is not incident and each.kind == "platform"]
     own = rows.compress(history.covered(rows, [incident]) & ~history.covered(rows, others))
     results, struck = _results(platform, own, incident.measure), history.versions_of(incident)
-    telling = results[np.isin(results.challenge, struck)] if len(struck) < _KEPT else results
+    is_open_ended = incident.kind == "platform" and not incident.confined and len(results)
+    extent = falls.extent(results, struck, rules) if is_open_ended else None
+    everywhere = len(struck) >= _KEPT or (extent and extent.rest == "fell")
+    telling = results if everywhere else results[np.isin(results.challenge, struck)]
     if incident.kind != "platform":  # an agent's record follows it down, so its old level must be kept in mind
         accepted = alert.status == "dismissed"
         telling = results if accepted else falls.at_level(telling, incident.level)
     if len(telling) and falls.has_recovered(telling, rules):
         until = instant(max(falls.end_of(each) for each in (telling, results)))
         yield from _end(platform, replace(incident, until=max(incident.since, until)), "results have recovered", cause)
-    elif incident.kind == "platform" and not incident.confined and len(results):
-        if (only := falls.spared(results, struck, rules)) is not None and len(only) <= _KEPT:
-            yield from _announce(replace(incident, confined=True, challenge_ids=history.challenge_ids(only.tolist())))
+    elif extent:
+        if extent.rest == "sound" and len(extent.struck) <= _KEPT:
+            only = history.challenge_ids(extent.struck.tolist())
+            yield from _announce(replace(incident, confined=True, challenge_ids=only))
         elif incident.attempts == "counted" and _may_exclude(platform, context) and falls.is_removable(results, rules):
             yield from _restate(platform, replace(incident, attempts="excluded"))
 

@@ -7,7 +7,7 @@ finishing is a 1.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -138,11 +138,30 @@ def is_removable(results: Results, rules: OutagePolicy) -> bool:
     return isinstance(fall, Fall) and fall.removable
 
 
-def spared(results: Results, struck: Codes, rules: OutagePolicy) -> Codes | None:
-    """If the other challenges have proved sound since a fall began, all those that it has struck."""
-    evidence = np.bincount(results.challenge, results.evidence())
-    struck = np.union1d(struck, np.flatnonzero(evidence >= _STRUCK))
-    return struck if np.delete(evidence, struck[struck < len(evidence)]).sum() <= -rules.evidence else None
+class Extent(NamedTuple):
+    struck: Codes  # the challenges that show the fall by themselves
+    rest: Literal["fell", "sound", "unknown"]
+
+
+def extent(results: Results, known: Codes, rules: OutagePolicy) -> Extent:
+    """How far a fall reaches, beyond the challenges that are `known`. The attempts begin at its onset.
+
+    A short fall leaves each challenge too few attempts to show it. Together they do, however well they have done since.
+    """
+    evidence = results.evidence()
+    struck = np.union1d(known, np.flatnonzero(np.bincount(results.challenge, evidence) >= _STRUCK))
+    rest = evidence[np.isin(results.challenge, struck, invert=True)]
+    if rest.cumsum().max(initial=0) >= _FELL:
+        return Extent(struck, "fell")
+    return Extent(struck, "sound" if rest.sum() <= -rules.evidence else "unknown")
+
+
+def began_together(fall: Fall, since: float, challenges: Codes, results: Results) -> bool:
+    """Whether a fall began with one of other challenges. It did unless those that fell later proved sound meanwhile."""
+    onset = float(fall.attempts.time[0])
+    meanwhile = results.between(min(onset, since), max(onset, since))
+    later = fall.attempts.challenge if onset > since else challenges
+    return bool(meanwhile[np.isin(meanwhile.challenge, later)].evidence().sum() > _SOUND)
 
 
 def _worst_stretch(results: Results, limit: float) -> Fall | None:

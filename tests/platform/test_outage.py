@@ -202,3 +202,42 @@ def test_after_an_outage_threshold_mode_counts_abandonment_afresh():
     lost = [it for it in run.facts(AttemptClosed) if outage.updated < it.time <= quarantine.time]
     assert quarantined(run) == ["c0"]
     assert len(lost) >= Policy().quarantine.min_attempts
+
+
+def at_random(story, names, attempts, failing=(), scores=(50, 100)):
+    """Twelve agents choose among the challenges. Returns the results on the failing ones, which are all 0."""
+    random, failed = Random(len(story.events)), []
+    for name in random.choices(names, k=attempts):
+        event = story.score(0 if name in failing else random.uniform(*scores), f"bot-{random.randrange(12)}", name)
+        failed += [event["data"]] * (name in failing)
+    return failed
+
+
+def share_left_out(run, results):
+    statuses = {it["attempt_id"]: it["status"] for it in run.feed("attempt-status")}
+    return sum(statuses[it["attempt_id"]] == "excluded" for it in results) / len(results)
+
+
+def test_a_short_outage_of_a_large_catalogue_is_not_confined_to_the_challenges_that_showed_it_most():
+    story, names = catalogue(150)
+    at_random(story, names, 1500, scores=(30, 95))
+    failed = at_random(story, names, 150, failing=names)
+    at_random(story, names, 700, scores=(30, 95))
+
+    run = story.run(batch=100)
+
+    assert [alert.status for alert in run.alerts("outage")] == ["resolved"]
+    assert share_left_out(run, failed) > 0.95
+
+
+@pytest.mark.parametrize(("chosen", "pages"), [(False, 1), (True, 2)])
+def test_challenges_that_show_a_confined_outage_late_join_it_unless_they_were_sound_meanwhile(chosen, pages):
+    story, names = catalogue(70)
+    at_random(story, names, 1200)
+    at_random(story, names[: 70 if chosen else 55], 500, failing=names[:25])
+    failed = at_random(story, names, 700, failing=names[:25] + names[55:])
+
+    run = story.run(batch=50)
+
+    assert len(run.alerts("outage")) == pages
+    assert share_left_out(run, failed) > 0.9
