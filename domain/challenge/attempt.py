@@ -111,6 +111,11 @@ class Attempts:
         order = self.orders.get(attempt_id)
         return self.ended.editing(order - 1) if order else self.open.get(attempt_id)
 
+    def at(self, order: int, attempt_id: str) -> Attempt:
+        """Spares looking an attempt up, if it has this order. It may not, where only part of a journal is folded."""
+        found = self.ended.editing(order - 1) if 0 < order <= self.count else None
+        return found if found and found.attempt_id == attempt_id and not found.replaced else self[attempt_id]
+
     def between(self, first: int, end: int) -> Iterator[Attempt]:
         """The ended ones at these places."""
         return (each for each in map(self.ended.editing, range(first, end)) if not each.replaced)

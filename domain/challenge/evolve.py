@@ -275,7 +275,7 @@ def _prior(challenge: Challenge, prior: facts.PriorRecorded, cause: Cause) -> No
 
 def _restated(challenge: Challenge, restated: facts.AttemptRestated, cause: Cause) -> None:
     standing = restated.standing
-    attempt = challenge.attempts[standing.attempt_id]
+    attempt = challenge.attempts.at(restated.order, standing.attempt_id)
     before, attempt.standing = attempt.standing, standing
     if attempt.phase != "scored" or before is None:
         return

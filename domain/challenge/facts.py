@@ -51,6 +51,7 @@ class AttemptRestated(Fact, tag="gauntlet.attempt.restated"):
     """The compensation: an attempt's standing has changed."""
 
     standing: Standing
+    order: int = 0  # its place among the challenge's ended attempts, from 1, if that is known
 
 
 class AttemptReassigned(Fact, tag="gauntlet.attempt.reassigned"):

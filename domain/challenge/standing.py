@@ -159,7 +159,7 @@ def recap(challenge: Challenge, attempt_id: str | None, context: Context) -> Dec
 
 def announce(challenge: Challenge, attempt: Attempt, standing: Standing) -> Decisions:
     """Records a new standing, and tells the platform and, unless it is a control's, the agent."""
-    yield AttemptRestated(standing)
+    yield AttemptRestated(standing, attempt.order)
     if not attempt.control:
         yield Send("agent", standing.agent_id, Post(standing))
     yield TellPlatform(observation(challenge, attempt, standing))

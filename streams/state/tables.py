@@ -6,7 +6,7 @@ if they must exist. A damaged key would look like an absent one, so a dict's row
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -29,6 +29,7 @@ _SCHEMA = """
     ) WITHOUT ROWID
 """
 _ROWS_AT_ONCE = 500
+_HASHES = 1 << 23  # with a million keys, one new key in nine is looked for in vain
 encode = msgpack.Encoder().encode
 _compress = zstandard.ZstdCompressor(level=1).compress
 _decompress = zstandard.ZstdDecompressor().decompress
@@ -43,6 +44,8 @@ class Tables:
         """With no path the tables are kept in memory."""
         self.bytes_read = 0  # of blocks, as an estimate of the memory that they take
         self.counted: set[int] = set()  # the dicts whose rows are known to be sound
+        # A bit for each hash of their keys. Most keys that are looked for are new, and this spares them a query.
+        self.hashes = bytearray(_HASHES // 8)
         self.db = sqlite3.connect(path or ":memory:", isolation_level=None, check_same_thread=False)
         self._cursor = self.db.cursor()
         try:
@@ -135,20 +138,17 @@ class DictOnDisk:
     kinds: tuple[Any, Any]
     count: int = 0
     next_place: int = 0  # places keep the order in which keys were added
-    # The last key that was not found. A new key is looked for when it is checked, and again when it is added.
-    _absent: Any = field(default=None, init=False)
 
     def get(self, key: Any) -> Any:
-        if key == self._absent:
-            return None
         if self.collection not in self.tables.counted:
-            self._check_count(sum(1 for _ in self._rows("")))
-        packed = encode(key)
+            self._check_count(self._note(key for key, _ in self._rows("")))
+        bit = crc32(packed := encode(key), self.collection) % _HASHES
+        if not self.tables.hashes[bit >> 3] >> (bit & 7) & 1:
+            return None
         row = self.tables.first(
             "SELECT value, checksum FROM items WHERE dict = ? AND key = ?", (self.collection, packed)
         )
         if row is None:
-            self._absent = key
             return None
         self._check_row(packed, *row)
         return decode(self.kinds[1], row[0])
@@ -156,7 +156,7 @@ class DictOnDisk:
     def items(self) -> Iterator[tuple[Any, Any]]:
         (keys, values), count = map(_decoder, self.kinds), 0
         for key, value in self._rows("ORDER BY place"):
-            count += 1
+            count += self._note((key,))
             yield keys.decode(key), values.decode(value)
         self._check_count(count)
 
@@ -172,9 +172,18 @@ class DictOnDisk:
             (number, packed_key := encode(key), place, packed := encode(value), crc32(packed_key + packed, number))
             for place, (key, value) in islice(news, _ROWS_AT_ONCE)
         ]:
+            self._note(row[1] for row in rows)
             self.count += (added := write("INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?)", rows).rowcount)
             if added < len(rows):
                 write("UPDATE items SET value = ?4, checksum = ?5 WHERE dict = ?1 AND key = ?2 AND place < ?3", rows)
+
+    def _note(self, keys: Iterable[bytes]) -> int:
+        """Sets these keys' bits, and counts them."""
+        hashes, count = self.tables.hashes, 0
+        for key in keys:
+            bit, count = crc32(key, self.collection) % _HASHES, count + 1
+            hashes[bit >> 3] |= 1 << (bit & 7)
+        return count
 
     def _rows(self, order: str) -> Iterator[tuple[bytes, bytes]]:
         query = f"SELECT key, value, checksum FROM items WHERE dict = ? {order}"
