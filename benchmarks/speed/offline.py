@@ -32,7 +32,7 @@ def analyze(folder: Path, history: History, baseline: Mapping[str, str]) -> list
     one, whole = _written(folder / "one.jsonl", History(1, 1, 1)), _written(folder / "history.jsonl", history)
     start_up = min(_timed_command(one, 1) for _ in range(3))
     _timed_command(one, 1, baseline)  # compiles it
-    ours, earlier = (_timed_command(whole, history.attempts, build) for build in ({}, baseline))
+    ours, earlier = _in_turns(whole, history.attempts, baseline, turns=2)
     return [
         Figure("analyze", history.attempts / ours, "attempts/s"),
         Figure(f"analyze of {history.attempts:,} attempts: to the baseline", earlier / ours, "x", at_least=3),
@@ -48,7 +48,7 @@ def audit(folder: Path, swebench: Path | None, baseline: Mapping[str, str]) -> l
         passed = rng.normal(0, 1.3, (134, 1)) - rng.normal(0, 2.5, 500) > rng.logistic(size=(134, 500))
         rows = (f"agent-{agent},task-{task},{100 * it}\n" for (agent, task), it in np.ndenumerate(passed))
         path.write_text("agent_id,challenge_id,score\n" + "".join(rows))
-    ours, earlier = (min(_timed_command(path, 67_000, build) for _ in range(2)) for build in ({}, baseline))
+    ours, earlier = _in_turns(path, 67_000, baseline, turns=3)
     return [Figure(f"Audit of {name}", ours, "s"), Figure("Audit: to the baseline", earlier / ours, "x", at_least=5)]
 
 
@@ -67,8 +67,9 @@ def scaling(attempts: int) -> list[Figure]:
     figures = []
     for shape, history_of in _SHAPES.items():
         for order in ("oldest first", "newest first", "shuffled"):
-            small = sorted(_timed_run(history_of(attempts // 10), order) for _ in range(3))[1]
-            large = _timed_run(history_of(attempts), order)
+            few, all_of_them = history_of(attempts // 10), history_of(attempts)
+            times = [_timed_run(each, order) for each in (few, few, all_of_them, few, few)]
+            large, small = times.pop(2), sum(times) / len(times)
             name = f"Ten times the attempts {shape}, {order}"
             figures.append(Figure(name, large / small, f"x the time ({attempts / large:,.0f}/s)", at_most=12))
     return figures
@@ -79,6 +80,12 @@ def _written(path: Path, history: History) -> Path:
         for batch in (history.published(), *history.scored(), history.rechecked()):
             file.writelines(event + b"\n" for _, event in batch)
     return path
+
+
+def _in_turns(path: Path, attempts: int, baseline: Mapping[str, str], turns: int) -> list[float]:
+    """Each build's mean time. They take turns, since a shared machine's speed drifts."""
+    times = [[_timed_command(path, attempts, build) for build in ({}, baseline)] for _ in range(turns)]
+    return np.mean(times, axis=0).tolist()
 
 
 def _timed_command(path: Path, attempts: int, build: Mapping[str, str] = {}) -> float:

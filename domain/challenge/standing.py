@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -33,16 +34,16 @@ def ruling(challenge: Challenge, attempt: Attempt, context: Context) -> tuple[St
         return "voided", _excerpt(reason)
     run = context.voided_runs.get(attempt.run_id) if attempt.run_id else None
     if run and not challenge.voids.reinstated_since(attempt.attempt_id, run.time):
-        return "voided", _excerpt(f"its run was voided: {run.reason}")
+        return "voided", _excerpt(run.reason, "its run was voided: ")
     incident = _leaving_out(challenge, attempt, context) if context.incidents else None
     if incident and incident.attempts == "voided":
-        return "voided", _excerpt(f"{INCIDENT} ({incident.incident_id}): {incident.reason}")
+        return "voided", _excerpt(str(incident.reason), f"{INCIDENT} ({incident.incident_id}): ")
     if attempt.control:
         return "excluded", CONTROL
     if challenge.excluding:
         quarantine = challenge.quarantines[-1]
         if quarantine.since is None or quarantine.since <= attempt.time:
-            return "excluded", _excerpt(f"quarantined: {quarantine.reason}")
+            return "excluded", _excerpt(quarantine.reason, "quarantined: ")
     if challenge.profile.canary:
         return "excluded", CANARY
     return ("excluded", f"{INCIDENT} of the platform ({incident.incident_id})") if incident else ("counted", None)
@@ -142,8 +143,10 @@ def restate_now(challenge: Challenge, attempts: Iterable[Attempt], context: Cont
             yield from _restate(challenge, attempt, attempt.standing, attempt.standing.score, context)
 
 
-def _excerpt(reason: str) -> str:
-    """A reason goes with every attempt that it touches. The decision's own fact keeps a long one whole."""
+@lru_cache(64)
+def _excerpt(reason: str, start: str = "") -> str:
+    """A reason goes with every attempt that it touches, which share one copy. The decision's fact keeps it whole."""
+    reason = start + reason
     return reason if len(reason) <= MAX_REASON else f"{reason[: MAX_REASON - len(_CUT)]}{_CUT}"
 
 
