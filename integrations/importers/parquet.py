@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from integrations.importers import limits
 from integrations.importers.limits import TooLarge
 
-DAMAGE = (pa.ArrowException, OSError, ValueError, OverflowError)
+DAMAGE = (pa.ArrowException, OSError, ValueError, OverflowError, RuntimeError)
 _PREFIXED = "DELTA_BYTE_ARRAY"  # each text borrows its start from the one before
 _NO_DICTIONARY = {_PREFIXED, "DELTA_LENGTH_BYTE_ARRAY"}  # pyarrow cannot read these as one
 

@@ -132,3 +132,8 @@ def test_every_odd_cell_in_every_kind_of_column(read_one):
 
     assert len(read_one("\n".join([COLUMNS, *rows])).batch.lines) > len(rows)
     check(read_one, "\n".join([COLUMNS, *rows]))
+
+
+def test_a_parquet_footer_that_contradicts_itself_is_called_damaged(read_paths):
+    with pytest.raises(UserError, match=r"damaged-footer\.parquet: the Parquet file is damaged"):
+        read_paths(Path(__file__).parents[1] / "fixtures/files/damaged-footer.parquet")
