@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,10 +10,32 @@ import pyarrow.parquet as pq
 
 from integrations.importers import limits
 from integrations.importers.limits import TooLarge
+from integrations.sourcecode.isolation import READER
 
-DAMAGE = (pa.ArrowException, OSError, ValueError, OverflowError, RuntimeError)
+DAMAGE = (pa.ArrowException, OSError, ValueError, OverflowError)
 _PREFIXED = "DELTA_BYTE_ARRAY"  # each text borrows its start from the one before
 _NO_DICTIONARY = {_PREFIXED, "DELTA_LENGTH_BYTE_ARRAY"}  # pyarrow cannot read these as one
+
+
+class _Chunk(NamedTuple):
+    """One column of one row group."""
+
+    path: str
+    size: int  # uncompressed
+    values: int
+    encodings: set[str]
+
+
+def _chunks(metadata: Any) -> list[list[_Chunk]] | None:
+    """Call it in a process that can be lost: pyarrow aborts if a column's entry in the footer contradicts itself."""
+    try:
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        return [
+            [_Chunk(it.path_in_schema, it.total_uncompressed_size, it.num_values, {*it.encodings}) for it in columns]
+            for columns in (map(group.column, range(group.num_columns)) for group in groups)
+        ]
+    except DAMAGE:
+        return None
 
 
 class Parquet:
@@ -23,9 +45,10 @@ class Parquet:
         self._name, metadata = name, pq.read_metadata(file)
         if metadata.num_rows > limits.MAX_LINES:
             raise TooLarge(f"{name}: over the limit of {limits.MAX_LINES:,} rows; split the file")
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        self._groups = [[group.column(at) for at in range(group.num_columns)] for group in groups]
-        plain = {it.path_in_schema for group in self._groups for it in group if _NO_DICTIONARY & {*it.encodings}}
+        if (groups := READER.call(_chunks, metadata)) is None:
+            raise ValueError("its footer cannot be read")
+        self._groups = groups
+        plain = {it.path for group in groups for it in group if _NO_DICTIONARY & it.encodings}
         self._lists = {each.path for each in metadata.schema if each.max_repetition_level}
         self._file = pq.ParquetFile(file, read_dictionary=[it.path for it in metadata.schema if it.path not in plain])
         self.schema = self._file.schema_arrow
@@ -40,22 +63,22 @@ class Parquet:
                     raise TooLarge(f"{self._name}: over the limit on its size once unpacked; split the file")
                 yield batch
 
-    def _safe_rows(self, chunk: Any, most: int) -> int:
+    def _safe_rows(self, chunk: _Chunk, most: int) -> int:
         """How many rows of one row group's column may be read at once. It refuses a column that is too large."""
-        name, size = f"{self._name}: {chunk.path_in_schema}", chunk.total_uncompressed_size
+        name, size = f"{self._name}: {chunk.path}", chunk.size
         if size > most:
             raise TooLarge(f"{name}: over the limit of {most:,} bytes in a row group")
-        if chunk.num_values > limits.MAX_LINES:
+        if chunk.values > limits.MAX_LINES:
             raise TooLarge(f"{name}: over the limit of {limits.MAX_LINES:,} values in a row group")
         if _PREFIXED not in chunk.encodings:
             return limits.MAX_LINES
-        if chunk.path_in_schema in self._lists and size * chunk.num_values > limits.MAX_BYTES:
+        if chunk.path in self._lists and size * chunk.values > limits.MAX_BYTES:
             raise TooLarge(f"{name}: lists in {_PREFIXED} could unpack past the limit; save them in another encoding")
-        return max(1, limits.MAX_RECORD_BYTES // max(1, int(size)))
+        return max(1, limits.MAX_RECORD_BYTES // max(1, size))
 
 
-def _is_among(chunk: Any, columns: Collection[str]) -> bool:
-    return not {*accumulate(chunk.path_in_schema.split("."), "{}.{}".format)}.isdisjoint(columns)
+def _is_among(chunk: _Chunk, columns: Collection[str]) -> bool:
+    return not {*accumulate(chunk.path.split("."), "{}.{}".format)}.isdisjoint(columns)
 
 
 def _unpacked_bytes(values: Any) -> int:
