@@ -26,6 +26,7 @@ class Publication(Struct, gc=False):
     key: str
     value: bytes
     traceparent: str | None
+    partition_key: str
 
 
 class FeedEvent(Struct, omit_defaults=True, gc=False):
@@ -54,7 +55,9 @@ def publications(entry: Entry) -> Sequence[Publication]:
     data["cause"] = _named(cause)
     event_id = f"{entry.key}/{entry.sequence}"
     event = FeedEvent("1.0", event_id, f"gauntlet/{topic}", kind, key, entry.cause.time, data, cause.traceparent)
-    return (Publication(topic, key, _ENCODER.encode(event), cause.traceparent),)
+    # A challenge's attempts stay together and in order, which also spares hashing a new key for each.
+    partition_key = entry.key if topic == "attempt-status" else key
+    return (Publication(topic, key, _ENCODER.encode(event), cause.traceparent, partition_key),)
 
 
 def attempt_key(challenge_id: str, attempt_id: str) -> str:

@@ -71,7 +71,7 @@ def mend(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the differences, and send nothing.")] = False,
     timeout: Annotated[float, typer.Option(min=0, help="Seconds to wait for the workers to apply it.")] = 300,
 ) -> None:
-    """Make the agents' ledgers and the ratings feed agree with the challenges, by new events.
+    """Make the agents' ledgers, and the feeds of ratings and standings, agree with the challenges, by new events.
 
     They can differ after Kafka has lost records. First send again any events that were lost, since an attempt of which
     its challenge has no record is taken out of the ratings. Exits 1 if a difference remains.

@@ -67,10 +67,12 @@ class _Comparison:
             self.standings[_key(entry.fact.standing)] = _Account.of(entry.fact.standing)
 
     def note_reported(self, standing: Standing) -> None:
-        if (reported := _Account.of(standing)) == self.standings.get(key := _key(standing)):
-            self.misreported.pop(key, None)
-        elif key in self.standings:
+        """Of an attempt's records in the feed, that with the highest revision is current."""
+        key, reported = _key(standing), _Account.of(standing)
+        if (known := self.misreported.get(key) or self.standings.get(key)) and reported.revision >= known.revision:
             self.misreported[key] = reported
+            if reported == self.standings[key]:
+                del self.misreported[key]
 
     def note_moving(self, entry: Entry) -> None:
         if isinstance(entry.fact, ResultAccepted | AttemptRestated):

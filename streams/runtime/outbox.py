@@ -58,11 +58,9 @@ class Outbox:
         """Adds an entry to the journal, and whatever follows from it to the feeds."""
         self.journal.append((entry.key.encode(), _fitting(encode_entry(entry, self._name)), ()))
         for it in publications(entry):
-            # A challenge's attempts stay together and in order, which also spares hashing a new key for each.
-            by = entry.key if it.topic == "attempt-status" else it.key
             headers = [*HEADERS, ("traceparent", it.traceparent.encode())] if it.traceparent else HEADERS
             partitions = self._worker.feeds[it.topic]
-            self._records[partitions[partition_of(by, len(partitions))]].append(
+            self._records[partitions[partition_of(it.partition_key, len(partitions))]].append(
                 (it.key.encode(), _fitting(it.value), headers)
             )
         self.kinds[kind := type(entry.fact)] += 1

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from domain.challenge.facts import AttemptRestated
 from gauntlet.stack.kafka import Kafka
-from streams.replay.archive import file, restore
+from integrations.feeds import publications
+from streams.replay.archive import file, placement, restore
 from streams.replay.archive.file import Recorded
 from tests.builders import Story
 from tests.faults.power import Power
@@ -94,19 +96,18 @@ def test_a_rating_that_only_its_feed_has_lost_is_published_again(history, stack,
             assert ratings(live) == final
 
 
-def test_a_standing_that_only_its_feed_has_lost_is_published_again(history, stack, tmp_path):
+def test_a_standing_that_only_its_feed_has_lost_is_published_again(history, stack, tmp_path, monkeypatch):
     archive, _, final = history
+    monkeypatch.setattr(placement, "publications", lambda it: publications(it) * (type(it.fact) is not AttemptRestated))
 
     with stack.deployment(partitions=1) as settings:
         live = Live(settings)
         live.gauntlet("restore", archive)
-        counted = next(each for each in live.read("attempt-status") if each.key.startswith(b"broken/"))
-        live.produce([{"key": counted.key, "value": counted.value}], "attempt-status")
         with Worker(settings, tmp_path):
-            assert live.feed("attempt-status")[counted.key.decode()]["status"] == "counted"
+            assert {it["status"] for it in live.feed("attempt-status").values()} == {"counted"}
 
             assert "the attempt-status feed is wrong about" in live.gauntlet("mend").stdout
 
-            assert live.feed("attempt-status")[counted.key.decode()]["status"] == "excluded"
+            assert [it["status"] for it in live.feed("attempt-status").values()].count("excluded") == 2
             assert ratings(live) == final
             assert live.gauntlet("replay", "--verify").returncode == 0

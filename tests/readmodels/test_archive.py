@@ -69,6 +69,9 @@ def test_a_restore_into_more_partitions_gives_the_same_system_and_workers_carry_
             moved.send(story)
             assert moved.run("replay", "--verify").exit_code == 0
         after = moved.json("status")
+        statuses = asyncio.run(records_of(settings.connection(), "attempt-status"))
+
+    assert len({(each.key, each.partition) for each in statuses}) == len({each.key for each in statuses})
 
     gained = {outcome: count - before["events"][outcome] for outcome, count in after["events"].items()}
     assert gained == {"applied": 3, "duplicate": 1, "pending": -1, "rejected": 0}

@@ -66,7 +66,8 @@ class Placement:
         # The other feeds are requests and notices. Published again, they would be acted on again.
         for each in publications(entry):
             if each.topic in COMPACTED:
-                yield self._by_key(self._topics.named(each.topic), each.key), (each.key.encode(), each.value, HEADERS)
+                partition = self._by_key(self._topics.named(each.topic), each.partition_key)
+                yield partition, (each.key.encode(), each.value, HEADERS)
 
     def checkpoints(self) -> Iterator[Placed]:
         """The intake goes on after the restored inputs. The processors need none: their inboxes are empty."""
