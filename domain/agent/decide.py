@@ -53,7 +53,7 @@ _STEPS_PER_ATTEMPT = 2
 _LONG_REFOLD = 1000
 # After a correction, a refold of more games than this is a step of its own, in which it meets later corrections.
 _LONG_REPAIR = 500
-_GAMES_PER_CORRECTION = 5  # while corrections keep coming, a long refold waits until it costs no more than this
+_GAMES_PER_CORRECTION = 2  # while corrections keep coming, a long refold waits until it costs no more than this
 _GAMES_PER_ATTEMPT = 20  # as much work to fold as one attempt is to restate
 # In a flood of corrections, each pays for so many steps of refolding. While more than the limit is unpaid, their
 # effects are not measured one by one, and a long refold waits for the next refresh.

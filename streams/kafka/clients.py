@@ -25,7 +25,7 @@ from streams.kafka.aiokafka_patches import tolerate_bad_header_names, use_light_
 from streams.kafka.broker import why_unusable
 from streams.kafka.connection import Connection
 
-BATCH_BYTES = 500_000  # well under the 1 MB at which a topic with Kafka's defaults refuses a batch
+BATCH_BYTES = 900_000  # under the 1 MB at which a topic with Kafka's defaults refuses a batch
 CONNECT_TIMEOUT_S = 30
 DELIVERY_TIMEOUT_S = 60
 Headers = Sequence[tuple[str, bytes]]

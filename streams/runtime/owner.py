@@ -144,7 +144,7 @@ class Owner:
         behind = (each for each in ready if each.backlog.position < self._earlier_letters[each.partition])
         first = max((STAGES.index(each.stage) for each in behind), default=0)
         inbox_bytes = self._batch_bytes // 4 + 1
-        is_behind = any(each.backlog.is_bulk for each in ready)
+        is_behind = bool(self._stepping) or any(each.backlog.is_bulk for each in ready)
         is_crowded = any(each.stage != "intake" and each.backlog.is_bulk for each in ready)
         handed: defaultdict[TopicPartition, list[Delivery]] = defaultdict(list)
         for rank, stage in enumerate(STAGES):
