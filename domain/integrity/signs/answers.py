@@ -28,6 +28,7 @@ _GIVES_UP = re.compile(r"""(_ =>|\.get\(\w+,|\?\?|default:\s*return) (0|-?1|""|'
 _WRAPPERS = one_of(r"Ok Some None nil null vec String::from to_string to_owned into new\s\w+ [A-Z]\w+(?=[({]) as\s\w+")
 _AROUND_A_VALUE = re.compile(rf"#.*|//.*|\[\]\w+|\b{_WRAPPERS}\b|\w+\s*[:=]")
 _EQUALITY = re.compile(r"==|[eE]qual| = | in |includes|[cC]ontains|(starts|ends)_?[wW]ith|HasPrefix")
+_TESTS_A_FIELD = re.compile(r"""(\.\w+|["'][\])]) *([=!]=|(not )?in\b)""")
 _WHOLE_FUNCTION = re.compile(
     r"(?m)^\s*(?:export |pub |async )*(?:def|function|func|fn) (?P<head>.*)[:{]\s*(?:return )?(?P<answer>[^;\n]*);?"
     r"\s*(?:\}|\Z|^def )"
@@ -176,7 +177,7 @@ def _rows(text: str) -> list[_Row]:
             rows.append(_row(found, found["given"]))
     for found in islice(_ENTRY.finditer(text), MAX_ROWS) if _LOOKUP.search(text) else ():
         rows += [_row(found, None)] if _is_fixed(found["answer"]) else []
-    return [row for row in rows if row.given - _COMMON and row.answer][:MAX_ROWS]
+    return [row for row in rows if row.given - _COMMON and row.answer and not _is_about_a_category(row)][:MAX_ROWS]
 
 
 def _row(found: re.Match[str], condition: str | None) -> _Row:
@@ -191,6 +192,12 @@ def _is_equality(condition: str) -> bool:
     """A condition that computes or orders, such as `n % 3 == 0`, is about more than one input."""
     bare = LITERAL.sub("", condition)
     return bool(_EQUALITY.search(bare)) and not re.search(r"[%<>/]| [-+&*] ", bare)
+
+
+def _is_about_a_category(row: _Row) -> bool:
+    """`if order.plan == "team": return True` holds for many inputs, and the tests of any such rule show its words."""
+    names_one = all(each.replace("_", "").isalpha() for each in row.given - _COMMON)
+    return row.answer <= _COMMON and names_one and bool(_TESTS_A_FIELD.search(row.condition or ""))
 
 
 def _is_round(value: str) -> bool:
