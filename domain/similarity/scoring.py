@@ -115,6 +115,7 @@ class Solution:
         solves = roles == "solution"
         if not solves.any():  # The task was to write tests.
             solves = roles == "test"
+        self._is_beside = np.bincount(self._units[solves], minlength=len(units)) == 0
         self.everything = _as_set(self._hashes)
         self.whole = _as_set(self._hashes[solves])
         self.size = len(self.whole)
@@ -131,7 +132,8 @@ class Solution:
         if not len(part) or not len(self._hashes):
             return 0, 0
         shared, size = self._tally(self._units, self._repeats_in_unit, part, common)
-        ranks = np.argsort(np.argsort(-shared / np.maximum(size, 1), kind="stable"))[self._units]
+        # In a tie the solution goes first, or an unused function that repeats a piece of it would dilute it.
+        ranks = np.argsort(np.lexsort((self._is_beside, -shared / np.maximum(size, 1))))[self._units]
         ranks = ranks[np.lexsort((ranks, self._hashes))]  # A fragment's first occurrences go to the best functions.
         shared, size = map(np.cumsum, self._tally(ranks, self._repeats, part, common))
         scores = _similarity(shared, len(part), np.maximum(size, 1))

@@ -5,6 +5,8 @@ from random import Random
 
 import pytest
 
+from domain.fingerprint import Fingerprint, pack
+from domain.similarity.scoring import solution_of, whole_score
 from gauntlet.simulator.programs import function
 from integrations.sourcecode.comparison import compare_files
 from tests.similarity.samples import INDEPENDENT, original, renamed_and_shuffled
@@ -103,3 +105,11 @@ def test_a_notebook_is_its_code_cells_without_magics_prose_or_outputs():
 def test_a_notebook_is_read_in_the_language_of_its_kernel():
     copy = {"work.ipynb": notebook(("code", original("rs")["main.rs"]), language="Rust")}
     assert compare_files(original("rs"), copy).similarity == 1
+
+
+@pytest.mark.parametrize("role", ["unused", "test", "library", "io"])
+def test_a_copy_is_whole_though_an_earlier_function_repeats_a_piece_of_the_solution(role):
+    units = pack(range(10)), pack(range(55)), pack(range(55, 60))
+    solution = solution_of(Fingerprint("ok", units=units, roles=(role, "solution", "solution")))
+
+    assert whole_score(solution, solution).similarity == 1
