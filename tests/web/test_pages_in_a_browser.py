@@ -8,11 +8,12 @@ from gauntlet.web.links import link
 from tests.web.season import MARKUP, ODD
 from tests.web.serving import sign_in
 
+# The picture of runs has a column for each day, so it alone may scroll sideways, within its own region.
 LOOK = """() => ({
     planted: document.querySelectorAll('img:not(.brand img), body script, [onerror]').length,
     unlabelled: [...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
         .filter(field => !field.labels.length).length,
-    too_wide: [document.documentElement, ...document.querySelectorAll('.scroll, nav, pre')]
+    too_wide: [document.documentElement, ...document.querySelectorAll('.scroll:not(:has(.runs)), nav, pre')]
         .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.ariaLabel ?? each.tagName),
     links: [...document.querySelectorAll('a[href^="/"]')].map(each => each.getAttribute('href')),
     text: document.body.textContent,
