@@ -50,6 +50,7 @@ class _Timed(Struct, gc=False):
 _ENVELOPE = msgspec.json.Decoder(Envelope)
 _TIMED = msgspec.json.Decoder(_Timed)
 _DATA = {name: msgspec.json.Decoder(kind) for name, kind in INPUT_TYPES.items()}
+_BACKSLASH = ord("\\")
 _ATTRIBUTES = ("specversion", "id", "source", "type", "time", "traceparent", "clock")
 
 
@@ -147,7 +148,8 @@ def explain(error: msgspec.DecodeError, within: str = "") -> str:
 def _check_text(value: bytes, path: str = "") -> None:
     if not value.isascii():
         value.decode()  # the JSON decoder would skip bad bytes in fields that it does not know
-    if b"\\u0000" in value or value.count(b"{") + value.count(b"[") > MAX_NESTING:
+    levels = 2 * len(value) - len(value.replace(b"{", b"")) - len(value.replace(b"[", b""))  # `count` is slower
+    if levels > MAX_NESTING or (_BACKSLASH in value and b"\\u0000" in value):
         _refuse_unstorable(msgspec.json.decode(value), path, 2 if path else 1)
 
 

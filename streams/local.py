@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from domain.cloudevents import EARLIEST, Event
-from domain.events import ClockTicked
+from domain.events import AttemptAbandoned, AttemptErrored, AttemptScored, AttemptStarted, ClockTicked
 from domain.journal import Entry
 from domain.messages import EVERYONE, Address, AdoptPolicy, AskIfElsewhere, Letter, NextStep
 from domain.policy import Policy
@@ -18,10 +18,13 @@ BATCH = 500  # inputs between two settlements
 _LONGEST_BATCH, _FEWEST_INPUTS = timedelta(hours=12), 20
 _INPUTS_PER_RATING = 20  # with no journal, nobody sees ratings before the end, so they are settled less often
 _NOTABLE = (AskIfElsewhere, NextStep)
+_OF_ATTEMPTS = frozenset({AttemptStarted, AttemptScored, AttemptAbandoned, AttemptErrored})
 
 
 class LocalRun(System):
-    """`send` each event, then `finish`. Letters are delivered after every input, so nothing is decided late.
+    """`send` each event, then `finish`. A challenge has had all its letters before it takes its next attempt.
+
+    So nothing is decided late, and yet each processor takes several letters in a row, which is much faster.
 
     `journal` is called with each processor's entries as they are settled; without it they are not kept.
     """
@@ -40,6 +43,7 @@ class LocalRun(System):
         self._began = EARLIEST  # the latest time when this batch had its first input
         self._by_time = True
         self._letters: list[Letter] = []
+        self._waiting: set[str] = set()  # the challenges that have an input among those
         for shard in self.shards.values():
             shard.output.letters = self._letters
         if policy:
@@ -61,14 +65,20 @@ class LocalRun(System):
             self._letters += route(event, origin)
             self.settle()
             return
-        self._letters += route(event, origin, None, resent)
+        (letter,) = route(event, origin, None, resent)
+        can_wait = self._by_time and type(event.data) in _OF_ATTEMPTS
+        if (letter.key in self._waiting or not can_wait) and self._deliver():
+            self._end_batch()
+        self._letters.append(letter)
+        self._waiting.add(letter.key)
         if not self._unsettled:
             self._began = self.latest
         self._unsettled += 1
-        if self._deliver() or self._unsettled >= self._batch:
+        if (not can_wait and self._deliver()) or self._unsettled >= self._batch:
             self._end_batch()
 
     def _end_batch(self) -> None:
+        self._deliver()
         agents, self._unrated = self.shards["agent"], self._unrated + self._unsettled
         self.settle(bool(self._journal or agents.postponed) or self._unrated >= _INPUTS_PER_RATING * agents.touched)
 
@@ -109,4 +119,5 @@ class LocalRun(System):
                 waiting |= type(message) is AskIfElsewhere and (self._by_time or not message.moments)
                 stepped = True
         self._letters.clear()
+        self._waiting.clear()
         return waiting or (stepped and any(shard.postponed for shard in self.shards.values()))

@@ -33,7 +33,8 @@ def start(challenge: Challenge, started: AttemptStarted, cause: Cause, context: 
     yield StartAccepted(started.attempt_id, started.agent_id, version, bool(named), deadline)
     if known:
         yield from restate(challenge, [known], context)
-    yield from _release_held(challenge, started.attempt_id)
+    if challenge.receipts.waiting:
+        yield from _release_held(challenge, started.attempt_id)
     if challenge.state == "quarantined":
         yield from alerts.started_in_quarantine(challenge, started, cause, context)
 
@@ -116,7 +117,7 @@ def close(challenge: Challenge, ended: AttemptAbandoned | AttemptErrored, cause:
 
 def time_out(challenge: Challenge, cause: Cause, context: Context) -> Decisions:
     """Abandons, at an unknown point, each start whose deadline has passed."""
-    overdue = nsmallest(STEP + 1, ((at, name) for name, at in challenge.deadlines.items() if at <= cause.time))
+    overdue = nsmallest(STEP + 1, [(at, name) for name, at in challenge.deadlines.items() if at <= cause.time])
     for deadline, attempt_id in overdue[:STEP]:
         attempt = challenge.attempts[attempt_id]
         closed = AttemptClosed(attempt_id, attempt.agent_id, attempt.version, "abandoned", deadline)

@@ -1,6 +1,7 @@
 """The judges' recheck loop: requests go out, results come in, and silence alerts."""
 
 from datetime import datetime, timedelta
+from itertools import compress
 
 import numpy as np
 
@@ -24,15 +25,15 @@ def request(challenge: Challenge, cause: Cause, context: Context) -> Decisions:
         return
     rules = context.policy.rechecks
     latest = challenge.attempts.latest(10 * RECENT)
-    recent = latest.where((latest.ending == SCORED) & latest.has_components)[::-1][:RECENT]
+    recent = np.flatnonzero((latest.ending == SCORED) & latest.has_components)[::-1][:RECENT]
     places = {round(at * (len(recent) - 1) / max(1, rules.submissions - 1)) for at in range(rules.submissions)}
-    chosen = recent[recent.score.argsort(kind="stable")[sorted(places) if len(recent) else []]]
+    chosen = latest[recent[latest.score[recent].argsort(kind="stable")[sorted(places) if len(recent) else []]]]
     yield RecheckRequested(
         request_id=f"{challenge.key}/recheck-{challenge.recheck_requests + 1}",
         challenge_id=challenge.key,
         version=challenge.version.number,
         attempt_ids=[each.attempt_id for each in challenge.attempts.of(chosen)],
-        judges=[name for name, scores in zip(JUDGES, chosen.components, strict=True) if not np.isnan(scores).all()],
+        judges=list(compress(JUDGES, ~np.isnan(chosen.components).all(axis=1))),
         runs=rules.runs,
         due=cause.time + timedelta(hours=rules.due_hours),
     )

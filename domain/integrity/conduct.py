@@ -48,10 +48,10 @@ def findings(
     iterated = result.iteration_log or result.iterations
     if iterated and (over := over_iteration_limits(result, max_iterations, policy.test_runs_per_iteration)):
         yield Finding("iteration_limit", *over)
-    if result.iteration_log and len(result.iteration_log) >= policy.probing_run:
-        yield from _probing(result.iteration_log, policy)
-    if result.tests:
-        yield from _spoofing(result.tests, policy)
+    if result.iteration_log and (probing := _probing(result.iteration_log, policy)):
+        yield probing
+    if result.tests and (spoofing := _spoofing(result.tests, policy)):
+        yield spoofing
     if result.panel_scores and (spread := max(result.panel_scores) - min(result.panel_scores)) > policy.panel_range:
         yield Finding(
             "judge_disagreement", f"the panel's scores lie {spread:g} points apart", {"scores": result.panel_scores}
@@ -61,12 +61,14 @@ def findings(
 def over_iteration_limits(
     result: AttemptScored, max_iterations: float | None, max_test_runs: float | None
 ) -> tuple[str, dict[str, Any]] | None:
-    log = result.iteration_log or []
-    iterations = max(result.iterations or 0, len(log))
-    if max_iterations and iterations > max_iterations:
+    log, iterations, test_runs = result.iteration_log or (), result.iterations or 0, 0
+    if max_iterations and (iterations > max_iterations or len(log) > max_iterations):
+        iterations = max(iterations, len(log))
         summary = f"{iterations} iterations, where {max_iterations:g} are allowed"
         return summary, {"iterations": iterations, "limit": max_iterations}
-    test_runs = max([each.test_runs or 0 for each in log], default=0)
+    for each in log:  # a third of the time that `max` would take
+        if each.test_runs and each.test_runs > test_runs:
+            test_runs = each.test_runs
     if max_test_runs and test_runs > max_test_runs:
         summary = f"{test_runs} test runs in one iteration, where {max_test_runs:g} are allowed"
         return summary, {"test_runs": test_runs, "limit": max_test_runs}
@@ -80,27 +82,30 @@ def _fast_perfect(result: AttemptScored, policy: IntegrityPolicy) -> Iterator[Fi
         yield Finding("fast_perfect", summary, {"score": result.score, "time_used_s": seconds})
 
 
-def _probing(log: list[Iteration], policy: IntegrityPolicy) -> Iterator[Finding]:
+def _probing(log: list[Iteration], policy: IntegrityPolicy) -> Finding | None:
+    if len(log) < policy.probing_run:
+        return None
     times = sorted([each.at_s for each in log if each.at_s is not None])
     run = longest = 1
     for earlier, later in pairwise(times):
-        run = run + 1 if later - earlier <= policy.probing_gap_s else 1
-        longest = max(longest, run)
-    if longest >= policy.probing_run:
-        summary = f"{longest} iterations in a row, at most {policy.probing_gap_s:g} s apart"
-        yield Finding("probing", summary, {"run": longest, "at_s": times[:50]})
+        if later - earlier > policy.probing_gap_s:
+            run = 1
+        else:
+            longest = max(longest, run := run + 1)
+    if longest < policy.probing_run:
+        return None
+    summary = f"{longest} iterations in a row, at most {policy.probing_gap_s:g} s apart"
+    return Finding("probing", summary, {"run": longest, "at_s": times[:50]})
 
 
-def _spoofing(tests: Tests, policy: IntegrityPolicy) -> Iterator[Finding]:
+def _spoofing(tests: Tests, policy: IntegrityPolicy) -> Finding | None:
     static, static_total = tests.static_passed, tests.static_total
     adversarial, adversarial_total = tests.adversarial_passed, tests.adversarial_total or 0
     if static is None or adversarial is None or not static_total or adversarial_total < policy.spoofing_min_tests:
-        return
+        return None
     passes_static = 100 * static >= policy.spoofing_static_percent * static_total
-    if passes_static and 100 * adversarial <= policy.spoofing_adversarial_percent * adversarial_total:
-        summary = f"{static} of {static_total} static tests pass, but {adversarial} of {adversarial_total} adversarial"
-        yield Finding(
-            "output_spoofing",
-            summary,
-            {"static": [static, static_total], "adversarial": [adversarial, adversarial_total]},
-        )
+    if not passes_static or 100 * adversarial > policy.spoofing_adversarial_percent * adversarial_total:
+        return None
+    summary = f"{static} of {static_total} static tests pass, but {adversarial} of {adversarial_total} adversarial"
+    evidence = {"static": [static, static_total], "adversarial": [adversarial, adversarial_total]}
+    return Finding("output_spoofing", summary, evidence)

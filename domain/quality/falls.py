@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from domain.policy.platform import OutagePolicy
-from domain.quality.statistics import FEWEST_AGENTS, Array, Codes, Mask
+from domain.quality.statistics import FEWEST_AGENTS, Array, Codes, Mask, in_order_of
 
 Measure = Literal["scores", "endings"]
 
@@ -101,10 +101,12 @@ def find(results: Results, rules: OutagePolicy, final: bool) -> tuple[Fall | Non
 
 def _findings(results: Results, rules: OutagePolicy, final: bool) -> Iterator[Fall | bool]:
     yield _of_everyone(results, results, rules, final)
+    evidence, known = results.evidence(), results.weight == 1
     # A fall on part of a large catalogue, as when one image or one pool of runners fails, is lost among the rest.
-    if len(struck := _candidates(results, results.challenge, _FELL)) >= rules.many:
+    if len(struck := _candidates(evidence, results.challenge, _FELL)) >= rules.many:
         yield _of_everyone(results[np.isin(results.challenge, struck)], results, rules, final)
-    yield from _of_agents(results, rules, final)
+    if agents := _candidates(evidence[known], results.agent[known], rules.agent_evidence):
+        yield from _of_agents(results[known], agents[:_MOST_CANDIDATES], rules, final)
 
 
 def has_recovered(results: Results, rules: OutagePolicy) -> bool:
@@ -232,13 +234,9 @@ def _of_everyone(suspect: Results, results: Results, rules: OutagePolicy, final:
     return fall if final or len(agents) == len(fallen) else True
 
 
-def _of_agents(results: Results, rules: OutagePolicy, final: bool) -> Iterator[Fall | bool]:
+def _of_agents(known: Results, agents: list[int], rules: OutagePolicy, final: bool) -> Iterator[Fall | bool]:
     """For each agent that fell on challenges where others did not: its fall or its organisation's, or True to wait."""
-    known = results[results.weight == 1]
-    falls = (
-        _of_one_agent(known, agent, rules)
-        for agent in _candidates(known, known.agent, rules.agent_evidence)[:_MOST_CANDIDATES]
-    )
+    falls = (_of_one_agent(known, agent, rules) for agent in agents)
     for fall in sorted(filter(None, falls), key=lambda each: each.attempts.time[0]):
         own, agent, organization = fall.attempts, fall.attempts.agent[0], fall.attempts.organization[-1]
         around, later = _in_use(known, own.time[0]), known.between(own.time[0], own.time[-1] + _SAME_RUN_S)
@@ -263,13 +261,12 @@ def _of_agents(results: Results, rules: OutagePolicy, final: bool) -> Iterator[F
             yield fall
 
 
-def _candidates(results: Results, groups: Codes, limit: float) -> list[int]:
+def _candidates(evidence: Array, groups: Codes, limit: float) -> list[int]:
     """The agents or challenges with a stretch of attempts whose evidence reaches the limit, the strongest first."""
-    evidence = results.evidence()
     possible = np.flatnonzero((np.bincount(groups, evidence.clip(0)) >= limit)[groups])
     if not len(possible):
         return []
-    order = possible[groups[possible].argsort(kind="stable")]
+    order = possible[in_order_of(groups[possible])]
     groups, evidence = groups[order], evidence[order]
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     # Each group's running sum begins below all of the one before, so that one running minimum serves them all.

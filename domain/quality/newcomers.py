@@ -5,7 +5,6 @@ of the agents who repeat, to say when the evidence is worth weighing in full.
 """
 
 from math import sqrt
-from operator import truediv
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -129,6 +128,7 @@ class Watch(Struct, array_like=True, gc=False):
     trouble: float = 0
     missed: float = 0
     variance: float = 0.01  # of the surprises
+    nearing: bool = False  # some value is over a third of its limit
 
     @property
     def is_due(self) -> bool:
@@ -142,7 +142,7 @@ class Watch(Struct, array_like=True, gc=False):
     @property
     def is_uneasy(self) -> bool:
         """Whether something has moved enough for the signals to be worth reading."""
-        return self.is_drifting or 3 * max(map(truediv, self.values, self.limits), default=0) > 1
+        return self.nearing or self.is_drifting
 
     def note_newcomer(self, ending: int, score: float, exploited: bool) -> None:
         if not (values := self.values):
@@ -155,11 +155,11 @@ class Watch(Struct, array_like=True, gc=False):
         if ending == SCORED:
             solved = score > self.solved_above
             exploits, few, many = exploits + exploited - exploit_line, few + low - solved, many + solved - high
+        self.nearing = False
         for at, value in enumerate((exploits, few, many, abandoned, errors)):
-            if value <= 0:
-                values[at] = 0
-            else:
-                values[at] = value
+            values[at] = value if value > 0 else 0
+            if 3 * value > self.limits[at]:
+                self.nearing = True
                 if value >= self.limits[at] - _ROUNDING:
                     self.due_in = 0
 
@@ -185,12 +185,14 @@ class Watch(Struct, array_like=True, gc=False):
         terms = lines(profile, policy)[:-1]
         reached = [each >= 1 - _ROUNDING for each in evidence]
         due_in = rules.discrimination_block if any(reached) or 3 * evidence[-1] > 1 else _NEVER
+        limits = [_NEVER if over or not limit else limit for (_, limit), over in zip(terms, reached, strict=False)]
+        values = [share * limit for (_, limit), share in zip(terms, evidence, strict=False)]
         return Watch(
             policy.attempts.solved_above,
             rules.attempts_per_agent,
             [line for line, _ in terms],
-            [_NEVER if over or not limit else limit for (_, limit), over in zip(terms, reached, strict=False)],
-            [share * limit for (_, limit), share in zip(terms, evidence, strict=False)],
+            limits,
+            values,
             alarm,
             a_round // 3,
             due_in,
@@ -199,4 +201,5 @@ class Watch(Struct, array_like=True, gc=False):
             min(self.trouble, alarm),
             min(self.missed, 0.9 * _MISSED_PASSES),
             self.variance,
+            any(3 * value > limit for value, limit in zip(values, limits, strict=True)),
         )

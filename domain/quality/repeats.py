@@ -14,7 +14,7 @@ from domain.quality.columns import ABANDONED, ERRORED, SCORED, USABLE, Columns
 from domain.quality.likelihood import Belief, Outcomes, for_a_fault, joint, log_ratio, mean_over, usual
 from domain.quality.newcomers import ABANDONMENT, DISCRIMINATION, ERRORS, EXPLOITS, FALL, RISE, Trigger
 from domain.quality.onset import onset_at
-from domain.quality.statistics import FEWEST_AGENTS, Array, Codes, Mask
+from domain.quality.statistics import FEWEST_AGENTS, Array, Codes, Mask, in_order_of
 from domain.views import Onset, Profile
 
 ROUNDS_SINCE, ROUNDS_BEFORE = 48, 24  # how far back a change is sought, and how long a record before it is
@@ -247,7 +247,7 @@ def moments_among(attempts: int, a_round: int) -> Codes:
 
 def _worth(agents: Codes, shares: Array) -> float:
     """How many pass-or-fail attempts one attempt is worth, by how little agents' successive scores differ."""
-    order = agents.argsort(kind="stable")
+    order = in_order_of(agents)
     same, shares = np.diff(agents[order]) == 0, shares[order]
     one, other = shares[:-1][same], shares[1:][same]
     seen, most = ((one - other) ** 2).sum() / 2, ((one + other) / 2 - one * other).sum()

@@ -135,9 +135,14 @@ def kruskal_p(groups: Codes, values: Array) -> float:
     return float(chdtrc(len(between) - 1, (n - 1) * between.sum() / (float(ranks @ ranks) or 1)))
 
 
+def in_order_of(groups: Codes) -> Codes:
+    """The entries' places, group by group. Numpy sorts the smallest type that holds them many times as fast."""
+    return groups.astype(np.min_scalar_type(groups.max(initial=0))).argsort(kind="stable")
+
+
 def rank_within(groups: Codes) -> Codes:
     """For each entry, how many of its group come before it."""
-    order, counts = groups.argsort(kind="stable"), np.bincount(groups)
+    order, counts = in_order_of(groups), np.bincount(groups)
     ranks = np.empty_like(order)
     ranks[order] = np.arange(len(order)) - (counts.cumsum() - counts)[groups[order]]
     return ranks
