@@ -45,10 +45,14 @@ class StoredList(Sequence[T]):
     def __getitem__(self, place: int | slice) -> T | list[T]:
         if not self.start:
             return self.recent[place]
-        places = range(len(self))[place]
-        if isinstance(places, int):
-            return self._block(places // self.block)[places % self.block] if places < self.start else self._late(places)
-        return self.between(places.start, places.stop) if places.step == 1 else self.pick(places)
+        if isinstance(place, slice):
+            places = range(len(self))[place]
+            return self.between(places.start, places.stop) if places.step == 1 else self.pick(places)
+        if place < 0:
+            place = range(len(self))[place]
+        if place < self.start:
+            return self._block(place // self.block)[place % self.block]
+        return self.recent[place - self.start]
 
     def __iter__(self) -> Iterator[T]:
         for number in range(self.start // self.block):
@@ -122,9 +126,6 @@ class StoredList(Sequence[T]):
         whole = len(self.recent) // self.block * self.block
         self.disk, self.start, self.recent = disk, self.start + whole, self.recent[whole:]
         self.edited, self._read = {}, {}
-
-    def _late(self, place: int) -> T:
-        return self.recent[place - self.start]
 
     def _block(self, number: int) -> list[T]:
         block = self.edited.get(number) or self._read.get(number)

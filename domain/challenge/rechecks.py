@@ -33,7 +33,7 @@ def request(challenge: Challenge, cause: Cause, context: Context) -> Decisions:
         challenge_id=challenge.key,
         version=challenge.version.number,
         attempt_ids=[each.attempt_id for each in challenge.attempts.of(chosen)],
-        judges=list(compress(JUDGES, ~np.isnan(chosen.components).all(axis=1))),
+        judges=list(compress(JUDGES, np.isfinite(chosen.components).sum(axis=1))),
         runs=rules.runs,
         due=cause.time + timedelta(hours=rules.due_hours),
     )

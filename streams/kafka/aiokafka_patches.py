@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import zstandard
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.consumer import fetcher
 from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema, TaggedFields
+from aiokafka.record._crecords import default_records
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import _MemoryRecordsPy
 from aiokafka.structs import TopicPartition
@@ -78,6 +80,15 @@ def _light(_: PartitionRecords, source: TopicPartition, it: Any) -> LightRecord:
 def use_light_records() -> None:
     """For every consumer in the process. None of ours has a deserializer, which this would pass by."""
     PartitionRecords._consumer_record = _light
+
+
+def _compressed(payload: bytes) -> bytes:
+    return zstandard.compress(payload, level=1)
+
+
+def compress_at_level_one() -> None:
+    """aiokafka has no setting for zstd's level. On our records level 1 is faster than its 3, and as small."""
+    default_records.zstd_encode = _compressed
 
 
 _TEXT, _NODES, _TAGS = CompactString("utf-8"), CompactArray(Int32), ("tags", TaggedFields)

@@ -21,7 +21,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.structs import TopicPartition
 
 from domain.errors import UserError
-from streams.kafka.aiokafka_patches import tolerate_bad_header_names, use_light_records
+from streams.kafka.aiokafka_patches import compress_at_level_one, tolerate_bad_header_names, use_light_records
 from streams.kafka.broker import why_unusable
 from streams.kafka.connection import Connection
 
@@ -36,6 +36,7 @@ _NO_HEADERS: list[tuple[str, bytes]] = []
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 tolerate_bad_header_names()
 use_light_records()
+compress_at_level_one()
 
 
 class Unreachable(UserError):

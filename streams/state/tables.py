@@ -89,6 +89,11 @@ class Tables:
             raise Damaged(str(error)) from error
 
 
+def _blob(value: object) -> bytearray:
+    """For `bytes`, sqlite3 would first look for an adapter, which is a quarter of the cost of a row."""
+    return bytearray(encode(value))
+
+
 def _packed(value: bytes, name: object) -> tuple[bytes, int]:
     """Compresses a value. Its checksum also covers the name of its row."""
     packed = _compress(value)
@@ -146,7 +151,7 @@ class DictOnDisk:
         if not self.tables.hashes[bit >> 3] >> (bit & 7) & 1:
             return None
         row = self.tables.first(
-            "SELECT value, checksum FROM items WHERE dict = ? AND key = ?", (self.collection, packed)
+            "SELECT value, checksum FROM items WHERE dict = ? AND key = ?", (self.collection, bytearray(packed))
         )
         if row is None:
             return None
@@ -169,7 +174,7 @@ class DictOnDisk:
         gone = ((number, encode(key)) for key in removed)
         self.count -= write("DELETE FROM items WHERE dict = ? AND key = ?", gone).rowcount
         while rows := [
-            (number, packed_key := encode(key), place, packed := encode(value), crc32(packed_key + packed, number))
+            (number, packed_key := _blob(key), place, packed := _blob(value), crc32(packed, crc32(packed_key, number)))
             for place, (key, value) in islice(news, _ROWS_AT_ONCE)
         ]:
             self._note(row[1] for row in rows)
@@ -177,7 +182,7 @@ class DictOnDisk:
             if added < len(rows):
                 write("UPDATE items SET value = ?4, checksum = ?5 WHERE dict = ?1 AND key = ?2 AND place < ?3", rows)
 
-    def _note(self, keys: Iterable[bytes]) -> int:
+    def _note(self, keys: Iterable[bytes | bytearray]) -> int:
         """Sets these keys' bits, and counts them."""
         hashes, count = self.tables.hashes, 0
         for key in keys:
