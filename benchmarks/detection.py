@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from statistics import median
+from statistics import mean, median
 
 from domain.challenge.facts import ContaminationRequested
 from domain.events import AttemptAbandoned, AttemptScored
@@ -24,7 +24,6 @@ from streams.local import LocalRun
 
 CHALLENGES = 18
 ATTEMPTS = 1000  # on each challenge
-AGENTS = 1000
 
 
 @dataclass
@@ -62,8 +61,8 @@ def play(season: Season) -> dict[str, Record]:
     return records
 
 
-def season_of(seed: int, plant: Sequence[str]) -> Season:
-    return Season(Plan(seed=seed, challenges=CHALLENGES, agents=AGENTS, attempts=CHALLENGES * ATTEMPTS, plant=plant))
+def season_of(seed: int, plant: Sequence[str], agents: int) -> Season:
+    return Season(Plan(seed=seed, challenges=CHALLENGES, agents=agents, attempts=CHALLENGES * ATTEMPTS, plant=plant))
 
 
 @dataclass
@@ -91,6 +90,7 @@ def fault_row(name: str, findings: list[Finding]) -> list[str]:
         str(n),
         f"{len(delays) / n:.0%}",
         f"{median(delays):.0f}" if delays else "",
+        f"{mean(delays):.0f}" if delays else "",
         f"{sum(each.right for each in findings) / len(delays):.0%}" if delays else "",
         f"{sum(each.quarantined for each in findings) / n:.0%}",
     ]
@@ -113,22 +113,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seasons", type=int, default=8, help="with faults; a quarter as many of each other kind")
     parser.add_argument("--seed", type=int, default=1000, help="of the first season")
+    parser.add_argument("--agents", type=int, default=1000, help="the fewer there are, the more often each comes back")
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.seasons)
     findings: dict[str, list[Finding]] = {cause: [] for cause in FAULTS}
     healthy: defaultdict[str, list[Record]] = defaultdict(list)
     for seed in seeds:
-        records = play(season := season_of(seed, list(FAULTS)))
+        records = play(season := season_of(seed, list(FAULTS), options.agents))
         for fault in season.truth.faults:
             findings[fault.root_cause].append(finding(records[fault.challenge_id], fault.root_cause, fault.since))
         healthy["beside the faulty ones"] += [records[name] for name in season.truth.healthy]
     for name, plant in ("agents gain 250 Elo", "improvement"), ("matched by skill", "matchmaking"):
         for seed in seeds[::4]:
-            healthy[name] += play(season_of(seed, [plant])).values()
+            healthy[name] += play(season_of(seed, [plant], options.agents)).values()
     findings["all"] = [each for group in findings.values() for each in group]
     terminal.table(
         "Planted faults",
-        ("Fault", ">Planted", ">Caught", ">Median delay", ">First cause right", ">Quarantined"),
+        ("Fault", ">Planted", ">Caught", ">Median delay", ">Mean", ">First cause right", ">Quarantined"),
         (fault_row(name, group) for name, group in findings.items()),
     )
     terminal.table(

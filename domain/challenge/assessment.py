@@ -16,7 +16,7 @@ from domain.views import Cause, Concern
 from domain.vocabulary import Severity
 
 _VERIFY_EVERY = 10  # attempts
-_YOUNG_FOR = 2  # turns, in each of which all the signals are read
+_YOUNG_FOR = 2  # turns, in each of which all the signals are read. As many follow a signal's loss of ground.
 _READINGS_IN_A_SAMPLE = 12  # while one sample's attempts come. So the cost of reading is level, whatever the sample.
 
 
@@ -45,18 +45,21 @@ def review(challenge: Challenge, cause: Cause, context: Context) -> Decisions:
 
 
 def _is_assessment_due(challenge: Challenge, waited: int, context: Context) -> bool:
-    """A young or troubled challenge is read at every turn, and a quiet one only at every few."""
+    """A young or troubled challenge is read at every turn, a quiet one at every few, and a sharp drift at once."""
     policy, turn = context.policy, context.policy.alerts.assess_every
     if challenge.state == "verifying":
         return True
     if waited < turn:
-        return False
+        return challenge.version.watch.has_drifted(times=2) and challenge.in_play
+    version = challenge.version
+    attempts = challenge.order - version.first_order
     if waited >= policy.signals.composite.every and (
-        policy.quarantine.mode == "threshold" or _READINGS_IN_A_SAMPLE * (waited + 1) > rounds_read(challenge)
+        policy.quarantine.mode == "threshold"
+        or _READINGS_IN_A_SAMPLE * (waited + 1) > min(attempts, rounds_read(challenge))
     ):
         return True
-    young = challenge.order - challenge.version.first_order <= _YOUNG_FOR * turn
-    return (young or challenge.version.watch.is_uneasy) and challenge.in_play
+    worsening = version.worsened_at and version.assessed_at - version.worsened_at < _YOUNG_FOR * turn
+    return bool(attempts <= _YOUNG_FOR * turn or worsening or version.watch.is_uneasy) and challenge.in_play
 
 
 def weigh(challenge: Challenge, cause: Cause, context: Context) -> Decisions:

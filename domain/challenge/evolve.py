@@ -25,6 +25,7 @@ from domain.quality.columns import (
     Columns,
     index_of,
 )
+from domain.quality.signals import has_worsened
 from domain.views import Cause
 
 # What can change the effect of an operator's command, other than new attempts.
@@ -107,6 +108,8 @@ def _evolve_judgement(challenge: Challenge, fact: Fact, cause: Cause) -> None:
     version = challenge.version
     match fact:
         case facts.HealthAssessed(health=health):
+            if (last := challenge.current_health) and has_worsened(last.signals, health.signals):
+                version.worsened_at = challenge.order
             challenge.health, challenge.stale, version.assessed_at = health, False, challenge.order
             version.last_concern |= {name: challenge.order for name, each in health.signals.items() if each.concern}
             if fact.watch:

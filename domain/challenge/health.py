@@ -25,6 +25,7 @@ from domain.views import Concern, Health, Quality, Reading, Verification
 
 RECENT, _MOST_RECENT, _ROUNDS_READ = 2048, 16_384, 24  # attempts that are read whole: more where many agents repeat
 _OLDER_BLOCKS = 24  # that stand for all before those
+_ROUND_OF_NEWCOMERS = 25  # for the watch. Where agents seldom come back, no round of them is worth waiting for.
 _MOST_SEARCHED = 131_072  # attempts, where the latest are void
 # What these measure is squeezed when most scores are near one end of the scale.
 _SQUEEZED = ("solve_rate", "distribution", "discrimination", "spread", "component_correlation", "model_bias")
@@ -169,7 +170,8 @@ class Judgement:
     def watch(self) -> Watch:
         shares = [each.evidence / self.policy.quarantine.repeats.limit for each in self.evidence.changes]
         shares = [1.0 if each.unconfirmed else it for it, each in zip(shares, self.evidence.changes, strict=True)]
-        return self.challenge.version.watch.reset(shares, self.evidence.a_round, self.challenge.profile, self.policy)
+        a_round = self.evidence.a_round if self.sample.repeating else min(self.evidence.a_round, _ROUND_OF_NEWCOMERS)
+        return self.challenge.version.watch.reset(shares, a_round, self.challenge.profile, self.policy)
 
     @property
     def verification(self) -> Verification:

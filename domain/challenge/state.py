@@ -49,6 +49,7 @@ class Version:
     returning: int = 0  # agents that have attempted it more than once
     watch: Watch = field(default_factory=Watch)
     assessed_at: int = 0  # as a place in the order
+    worsened_at: int = 0  # likewise, the last assessment at which a signal had lost ground
     awaited: AskIfElsewhere | None = None
     elsewhere: Elsewhere | None = None  # the latest answer
     controls_asked: ControlsRequested | None = None

@@ -64,8 +64,8 @@ class CompositePolicy(Owned):
     confidence: tuple[PositiveInt, PositiveInt, PositiveInt] = (10, 30, 50)
     """The attempts from which confidence is low, moderate and high."""
     every: PositiveInt = 200
-    """In a backlog, a quiet challenge's signals are read after this many attempts. Outside threshold mode, they wait
-    for two rounds of the agents who repeat it if that is longer, up to 1,365 attempts."""
+    """In a backlog, a quiet challenge's signals are read after this many attempts. Outside threshold mode, a
+    long history by many repeating agents waits for a twelfth of its sample, which is at most 1,365 attempts."""
 
 
 class SolveRatePolicy(WindowedPolicy):

@@ -132,17 +132,17 @@ class Watch(Struct, array_like=True, gc=False):
 
     @property
     def is_due(self) -> bool:
-        return self.due_in <= 0 or (self.pause <= 0 and self.is_drifting)
+        return self.due_in <= 0 or (self.pause <= 0 and self.has_drifted())
 
-    @property
-    def is_drifting(self) -> bool:
-        alarm = self.alarm
-        return self.rise > alarm or self.fall > alarm or self.trouble > alarm or self.missed > _MISSED_PASSES
+    def has_drifted(self, times: int = 1) -> bool:
+        """Whether a drift has passed so many times its alarm. A weighing sets it back to the alarm."""
+        alarm = times * self.alarm
+        return self.rise > alarm or self.fall > alarm or self.trouble > alarm or self.missed > times * _MISSED_PASSES
 
     @property
     def is_uneasy(self) -> bool:
         """Whether something has moved enough for the signals to be worth reading."""
-        return self.nearing or self.is_drifting
+        return self.nearing or self.has_drifted()
 
     def note_newcomer(self, ending: int, score: float, exploited: bool) -> None:
         if not (values := self.values):

@@ -176,6 +176,15 @@ def test_a_wall_tick_is_ignored_for_30_seconds_after_imported_history_also_acros
     assert restarted.admits(tick("challenge", NOW), NOW + timedelta(seconds=31))
 
 
+def test_a_worker_that_is_behind_refreshes_its_views_every_five_seconds_and_otherwise_at_once():
+    def refreshed_at(behind):
+        clock = Clock("challenge", intake_of().checkpoint, NOW)
+        return [at for at in range(1, 12) if clock.refresh(NOW + timedelta(seconds=at), behind, busy=True)]
+
+    assert refreshed_at(behind=True) == [5, 10]
+    assert refreshed_at(behind=False) == list(range(1, 12))
+
+
 def test_a_bug_in_the_intake_dead_letters_that_record(monkeypatch):
     monkeypatch.setattr(intake, "route", lambda *_: 1 / 0)
 

@@ -4,15 +4,18 @@ import json
 
 import pytest
 
+from domain.challenge.facts import PriorRecorded
+from domain.cloudevents import serialise
 from domain.messages import Letter
 from gauntlet.simulator import Plan, Season
 from integrations.importers.batch import set_clocks
+from streams import local
 from streams.engine import Shard
 from streams.journal import decode_entry, encode_entry
 from streams.kafka.drain import MAX_HOPS
 from streams.local import LocalRun
 from streams.topology import PROCESSORS, route
-from tests.builders import NOW, SECRET
+from tests.builders import MANUAL, NOW, SECRET, Run
 
 PLANTED = ["contamination", "broken_sandbox", "exploit_vector", "outage", "sandbox_escape", "family_streak"]
 
@@ -60,6 +63,18 @@ def test_a_restart_changes_no_later_decision(events):
 
 def test_the_same_events_give_the_same_journal_byte_for_byte(events):
     assert journal_of(events) == journal_of(events)
+
+
+def test_taking_letters_in_runs_gives_the_ratings_and_priors_of_taking_them_one_by_one(events, monkeypatch):
+    def outcome():
+        run = Run(map(serialise, events), MANUAL)
+        return run.ratings, {each.attempt_id: each for each in run.facts(PriorRecorded)}
+
+    in_runs = outcome()
+    monkeypatch.setattr(local, "_OF_ATTEMPTS", ())
+
+    assert in_runs[1]
+    assert outcome() == in_runs
 
 
 def test_every_chain_of_letters_ends_within_the_hops_that_a_sender_waits_for(events):

@@ -99,12 +99,39 @@ def test_one_agent_abandoning_a_hundred_times_alerts_halfway_and_does_not_quaran
     assert run.health().state == "active"
 
 
+def read_at(story):
+    return sorted({fact.health.attempts for fact in story.run(MANUAL).facts(HealthAssessed)})
+
+
 def test_a_backlog_on_a_sound_challenge_is_read_in_full_less_often_until_something_is_amiss(story):
     story.scores([85, 40, 55] * 130 + [85] * 60)
 
-    read_at = [fact.health.attempts for fact in story.run(MANUAL).facts(HealthAssessed)]
+    assert read_at(story) == [0, 50, 100, 300, 398, 448, 450]
 
-    assert sorted(set(read_at)) == [0, 50, 100, 300, 402, 450]
+
+def test_a_signal_that_is_losing_ground_has_its_challenge_read_at_every_turn(story):
+    """Scores stay as they were, so only the readings can show that attempts have begun to run out of time."""
+    for at in range(800):
+        story.score([85, 40, 55][at % 3], time_used_s=1500 + at % 7 * 100 if at < 200 else 3590)
+
+    assert read_at(story)[:7] == [0, 50, 100, 300, 500, 550, 600]
+    assert [msgspec.to_builtins(it.opened) for it in story.run(MANUAL).alerts("time_use")] == [
+        story.events[600]["time"]
+    ]
+
+
+def test_agents_who_came_back_once_do_not_put_off_the_reading_of_a_short_history(story):
+    for at in range(800):
+        story.score([85, 40, 55][at % 3], f"bot-{at % 300}")
+
+    assert read_at(story) == [0, 50, 100, 300, 500, 700, 800]
+
+
+def test_a_sharp_fall_is_read_before_the_next_turn(story):
+    for at in range(350):
+        story.score([85, 40, 55][at % 3] if at < 300 else 0, f"bot-{at % 140}")
+
+    assert next(at for at in read_at(story) if at > 300) <= 320
 
 
 def test_a_simulated_season_pages_for_its_faults_and_for_nothing_else():

@@ -15,6 +15,7 @@ def season():
     story.publish("sound", name="Sound", weight_class="middleweight", category="web")
     for at in range(60):
         story.score(SCORES[at % 10], f"bot-{at % 12}", "sound", iterations=2, time_used_s=600)
+        story.wait(days=at == 30)  # at whatever hour it began, the picture of runs has two days to show
     story.publish("young", weight_class="mythic", category="data")
     for agent, score, iterations in (("slow", 80, 3), ("quick", 80, 1), ("quick", 20, 1), ("best", 95, 5)):
         story.score(score, agent, "young", iterations=iterations)

@@ -16,6 +16,7 @@ LOOK = """() => ({
     too_wide: [document.documentElement, ...document.querySelectorAll('.scroll:not(:has(.runs)), nav, pre')]
         .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => each.ariaLabel ?? each.tagName),
     links: [...document.querySelectorAll('a[href^="/"]')].map(each => each.getAttribute('href')),
+    pictures: document.querySelectorAll('.scroll .runs').length,
     text: document.body.textContent,
 })"""
 
@@ -35,9 +36,10 @@ def test_markup_stays_text_and_every_link_survives_odd_ids_on_a_narrow_screen(pa
         look = page.evaluate(LOOK)
         assert (look["planted"], look["unlabelled"], look["too_wide"]) == (0, 0, []), address
         with_markup += MARKUP in look["text"]
+        assert look["pictures"] or path != "/runs"
         waiting += reversed(look["links"])
     assert {"/signal", "/challenge/history", "/queues/held", "/act/confirm-flag", "/act/dismiss-alert"} <= seen
-    assert {"/attempt", "/agent/summary", "/audit-log"} <= seen
+    assert {"/attempt", "/agent/summary", "/audit-log", "/runs"} <= seen
     assert with_markup > 20
 
 

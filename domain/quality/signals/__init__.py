@@ -40,6 +40,7 @@ SIGNALS: dict[str, Signal] = {
     "freshness": freshness.SIGNAL,
 }
 NAMES = tuple(SIGNALS)
+_WELL_OUT_OF_GREEN, _SLIGHT_LOSS = 65, 3  # as signals' scores
 
 
 def read_all(
@@ -64,6 +65,15 @@ def _set_trend(reading: Reading, previous: Reading | None, attempts: int, rules:
     if marks[0]["attempts"] != attempts:
         change = reading.value - marks[0]["value"]
         reading.trend = "steady" if abs(change) <= rules.steady_within else "rising" if change > 0 else "falling"
+
+
+def has_worsened(before: Mapping[str, Reading], now: Mapping[str, Reading]) -> bool:
+    """Whether a signal is well out of green, and losing score. A slow fault shows so long before it is sure to page."""
+    return any(
+        "insufficient" not in (it.zone, was.zone) and it.score < min(_WELL_OUT_OF_GREEN, was.score - _SLIGHT_LOSS)
+        for name, it in now.items()
+        if (was := before.get(name))
+    )
 
 
 class Bands(Struct, frozen=True):
