@@ -238,6 +238,7 @@ class Elsewhere(Note):
     falls: list[list[float | None]] = []
     rises: list[list[float | None]] = []
     losses: list[list[float | None]] = []  # more attempts that are abandoned or end in errors
+    gains: list[tuple[float, float]] = []  # for each moment, what all have gained elsewhere: in scores, and in solves
     controls_are_wrong: tuple[bool, bool] = (False, False)  # on many challenges: references, and idle attempts
 
 

@@ -8,7 +8,7 @@ from domain.platform.history import UNEXPECTED, History, Rows
 from domain.platform.incidents import LONGEST_SEARCH
 from domain.platform.state import Platform
 from domain.processor import Context, Decisions
-from domain.quality.elsewhere import OtherAttempts, chances_of_change
+from domain.quality.elsewhere import OtherAttempts, chances_of_change, common_gains
 from domain.quality.statistics import FEWEST_AGENTS, Codes
 
 _DAY_S = 86_400
@@ -31,9 +31,12 @@ def answer(platform: Platform, context: Context, final: bool) -> Decisions:
             reply = Elsewhere(question, controls_are_wrong=_controls_are_wrong(history, question, context))
             if question.agent_ids and question.moments:
                 moments = [(time, base) for _, time, base in question.moments]
-                others = _elsewhere(history, rows, question, agents, min(base for _, base in moments))
+                others = _attempts(
+                    _elsewhere(history, rows, question, agents, min(base for _, base in moments)), agents
+                )
                 many = context.policy.platform.outage.many
-                chances = chances_of_change(_attempts(others, agents), len(question.agent_ids), moments, many).round(5)
+                chances = chances_of_change(others, len(question.agent_ids), moments, many).round(5)
+                reply.gains = common_gains(others, moments, context.policy.attempts.solved_above / 100)
                 reply.falls, reply.rises, reply.losses = np.where(np.isnan(chances), None, chances).tolist()  # type: ignore[call-overload]
             yield QuestionAnswered(question.challenge_id)
             yield Send("challenge", question.challenge_id, reply, cause)

@@ -108,7 +108,8 @@ class _Scales:
             moments = np.union1d(moments[self._since_each.max(axis=1) > 1], moments_among(len(attempts), self.a_round))
         self._moments = moments
         if repeating:
-            self.repeats = Repeats(attempts, moments, self.a_round, sample.profile, policy)
+            gains = np.array(answer.gains if answer and answer.gains else [(0.0, 0.0)])
+            self.repeats = Repeats(attempts, moments, self.a_round, sample.profile, policy, gains)
 
     def as_answered(self, answer: Elsewhere) -> "_Scales | None":
         """The same for the attempts and the moments that the platform was asked about."""

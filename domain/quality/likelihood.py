@@ -7,13 +7,14 @@ a likelihood ratio: how much better a fault explains the attempts than the agent
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import expit, gammaln, logit
 
 from domain.policy.challenges import RepeatPolicy
 from domain.quality.statistics import FEWEST_AGENTS, Array, Mask
 
 _WANDER = 0.18  # log odds by which an agent's strength on one challenge moves by itself, as one SD
 _NEW_VERSION = 0.45  # log odds by which a new version differs on one challenge even if it is no better, as one SD
+_UNEVEN = 0.5  # the share by which a common gain differs from one challenge to the next, as one SD
 _LIKE_THE_REST = 1.5  # attempts for which the others' record counts towards an agent's own
 _EDGE = 0.005  # no rate is taken to be nearer than this to 0 or 1,
 _EXCEPTIONS = 0.25  # or than a record with this many exceptions would be
@@ -45,6 +46,14 @@ def usual(record: Outcomes, sound: float, upgraded: Mask | bool = False) -> Beli
     mean = ((record.hits + _LIKE_THE_REST * others) / strength).clip(edge, 1 - edge)
     doubt = _WANDER**2 + upgraded * _NEW_VERSION**2
     return Belief(mean, 1 / (1 / strength + doubt * mean * (1 - mean)))
+
+
+def improved(belief: Belief, gain: Array) -> Belief:
+    """What to expect after a gain of so many log odds on other challenges. On this one it may be more, or less."""
+    if not gain.any():
+        return belief
+    mean = expit(logit(belief.mean) + gain)
+    return Belief(mean, 1 / (1 / belief.strength + (_UNEVEN * gain) ** 2 * mean * (1 - mean)))
 
 
 def log_ratio(changed: Belief, same: Belief, seen: Outcomes, able: Mask) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from domain.policy import Policy
 from domain.quality.columns import ABANDONED, ERRORED, SCORED, USABLE, Columns
-from domain.quality.likelihood import Belief, Outcomes, for_a_fault, joint, log_ratio, mean_over, usual
+from domain.quality.likelihood import Belief, Outcomes, for_a_fault, improved, joint, log_ratio, mean_over, usual
 from domain.quality.newcomers import ABANDONMENT, DISCRIMINATION, ERRORS, EXPLOITS, FALL, RISE, Trigger
 from domain.quality.onset import onset_at
 from domain.quality.statistics import FEWEST_AGENTS, Array, Codes, Mask, in_order_of
@@ -68,7 +68,10 @@ class Weight(NamedTuple):
 class Repeats:
     """Splits each agent's attempts at several moments. A moment is a place among the attempts."""
 
-    def __init__(self, attempts: Columns, moments: Codes, a_round: int, profile: Profile, policy: Policy) -> None:
+    def __init__(
+        self, attempts: Columns, moments: Codes, a_round: int, profile: Profile, policy: Policy, gains: Array
+    ) -> None:
+        """`gains` are the agents' elsewhere, in scores and in solves, with a row for each moment or one for all."""
         self._policy, self._class, self._rules = policy, policy.class_of(profile), policy.quarantine.repeats
         self.moments, self.bases = moments, np.maximum(0, moments - ROUNDS_BEFORE * a_round)
         self._attempts, self._first = attempts[self.bases.min() :], int(self.bases.min())
@@ -77,8 +80,8 @@ class Repeats:
         share, solved = attempts.score / 100 * scored, scored & (attempts.score > policy.attempts.solved_above)
         ends = np.ones(len(attempts)), ending == ABANDONED, ending == ERRORED, ending == SCORED, attempts.exploits > 0
         self._terms = Totals(*ends, scored, share, solved, attempts.agent_version * scored)
-        graded = profile.weight_class is not None and 10 * np.count_nonzero(share % 1) > len(attempts)
-        self._sound = max(self._class.green[0] / 100, _SOUND_GRADE * graded)
+        graded = 10 * np.count_nonzero(share % 1) > len(attempts)
+        self._sound = max(self._class.green[0] / 100, _SOUND_GRADE * (graded and profile.weight_class is not None))
         self._choose_agents()
         self._worth = _worth(attempts.agents[scored], share[scored])
         self.before, self.since = self._totals()
@@ -89,6 +92,8 @@ class Repeats:
         )
         self._has_record = record.n >= _SHORTEST_RECORD
         self._expected = usual(record, self._sound, self.upgraded)
+        # A gain elsewhere excuses a rise here. It is not held against a challenge on which scores have fallen.
+        self._improved = improved(self._expected, np.maximum(gains[:, :1] if graded else gains[:, 1:], 0))
 
     @property
     def latest(self) -> Columns:
@@ -171,9 +176,6 @@ class Repeats:
         z: Array = surprise / np.sqrt(variance.sum(axis=1) + 1e-9)
         return z
 
-    def _changed_to(self, fault: Belief, able: Mask) -> Array:
-        return log_ratio(fault, self._expected, self._scores, able)
-
     def _solved(self, agents: Mask) -> Array:
         return 100 * mean_over(self.since.mean(self.since.solved), agents)
 
@@ -182,7 +184,7 @@ class Repeats:
         if self._surprise.min() > -_WORTH_TESTING:
             return None
         expected, line = self._expected, self._class.red_below
-        ratios = self._changed_to(Belief(_BROKEN * expected.mean, 5), self._has_record)
+        ratios = log_ratio(Belief(_BROKEN * expected.mean, 5), expected, self._scores, self._has_record)
         room = self.before.mean(self.before.share)
         return Hypothesis(ratios, 0.9, expected, self._scores, lambda agents: self._solved(agents) < line, room)
 
@@ -190,16 +192,16 @@ class Repeats:
         """A leaked solution brings those who have it to much the same score: that which the better agents now get."""
         if self._surprise.max() < _WORTH_TESTING:
             return None
-        expected, seen, line = self._expected, self._scores, self._class.red_above
+        expected, seen, line = self._improved, self._scores, self._class.red_above
         better = seen.rate >= mean_over(seen.rate, seen.n > 0)[:, None] - 0.05
         leaked = mean_over(seen.rate, better)[:, None].clip(0.85, 0.96)
-        ratios = self._changed_to(Belief(leaked, 60), self._has_record & (expected.mean < leaked - 0.03))
+        ratios = log_ratio(Belief(leaked, 60), expected, seen, self._has_record & (expected.mean < leaked - 0.03))
         room = self.before.mean(self.before.scored - self.before.share)
         return Hypothesis(ratios, 0.65, expected, seen, lambda agents: self._solved(agents) > line, room)
 
     def _levelled(self) -> Hypothesis | None:
         """Agents that stood well apart now differ by no more than noise, at much the same mean score."""
-        before, since, expected = self.before, self.since, self._expected
+        before, since, expected = self.before, self.since, self._improved
         compared = (before.scored >= 4) & (since.scored >= 4)
         then, now = before.mean(before.share), since.mean(since.share)
         was, centre = mean_over(then, compared)[:, None], mean_over(now, compared)[:, None]
@@ -212,7 +214,7 @@ class Repeats:
         )
         unrelated = products < self._policy.quarantine.discrimination_below * np.sqrt(squares[0] * squares[1])
         apart = (expected.mean - centre) ** 2 * expected.strength > 4 * centre * (1 - centre)
-        ratios = self._changed_to(Belief(centre.clip(0.01, 0.99), 100), compared & apart)
+        ratios = log_ratio(Belief(centre.clip(0.01, 0.99), 100), expected, self._scores, compared & apart)
         crossed = alike & unrelated & (np.abs(centre - was)[:, 0] < 0.15)
         return Hypothesis(ratios, 0.9, expected, self._scores, lambda _: crossed, 1.0 * compared)
 

@@ -1,6 +1,7 @@
 """Evidence from agents who retry: each is its own control, and no few of them can make a case."""
 
 from datetime import timedelta
+from itertools import product
 from random import Random
 
 import msgspec
@@ -99,6 +100,26 @@ def test_an_upgrade_is_no_leak_and_what_it_outgrows_leaves_matchmaking_with_its_
     story.tick()
     story.command("matchmaking.overridden")
     assert story.run().challenge().matchmaking.eligible
+
+
+def improving_crowd(leak_from=None):
+    """Eighty agents go ten times round five challenges, and each gains a little in every round."""
+    story, random = Story(), Random(2)
+    for challenge in range(1, 6):
+        story.publish(f"c{challenge}", weight_class="middleweight")
+    for today in range(10):
+        story.now = max(story.now, day(today))
+        for agent, challenge in random.sample(list(product(range(80), range(1, 6))), 400):
+            score = random.gauss(52 + agent / 5 + 2.5 * today, 13)
+            if leak_from and today >= leak_from and challenge == 1 and agent % 4:
+                score = random.gauss(96, 2)
+            story.score(round(min(score, 100)), f"bot-{agent}", f"c{challenge}")
+    return story
+
+
+def test_a_slow_gain_of_all_the_agents_is_no_leak_and_hides_none():
+    assert quarantined(improving_crowd().run()) == []
+    assert quarantined(improving_crowd(leak_from=6).run()) == ["c1"]
 
 
 def test_a_challenge_that_would_suit_a_lighter_class_stays_in_matchmaking():
