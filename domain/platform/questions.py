@@ -36,7 +36,8 @@ def answer(platform: Platform, context: Context, final: bool) -> Decisions:
                 )
                 many = context.policy.platform.outage.many
                 chances = chances_of_change(others, len(question.agent_ids), moments, many).round(5)
-                reply.gains = common_gains(others, moments, context.policy.attempts.solved_above / 100)
+                line = context.policy.attempts.solved_above / 100
+                reply.gains = [common_gains(others, *each, chances[1, at], line) for at, each in enumerate(moments)]
                 reply.falls, reply.rises, reply.losses = np.where(np.isnan(chances), None, chances).tolist()  # type: ignore[call-overload]
             yield QuestionAnswered(question.challenge_id)
             yield Send("challenge", question.challenge_id, reply, cause)

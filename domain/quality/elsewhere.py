@@ -65,29 +65,28 @@ def chances_of_change(attempts: OtherAttempts, agents: int, moments: list[tuple[
     return found
 
 
-def common_gains(attempts: OtherAttempts, moments: list[tuple[float, float]], line: float) -> list[tuple[float, float]]:
-    """For each moment, the log odds that these agents have gained together since, on the median other challenge.
+def common_gains(attempts: OtherAttempts, moment: float, base: float, rises: Array, line: float) -> tuple[float, float]:
+    """The log odds that agents have gained together since a moment, on the median other challenge.
 
-    A slow gain of all the agents is too slight to be a change in any one of them, and yet it adds up like a leak. It is
-    given in scores and in solves, which are shares above the `line`, since passes move much further than grades do.
+    A slow gain of all the agents is too slight to be a change in any one of them, and yet it adds up like a leak. Those
+    that have likely changed, by their chances of `rises`, are allowed for already and left out. The gain is given in
+    scores and in solves, which are shares above the `line`, since passes move much further than grades do.
     """
-    attempts = OtherAttempts(*(each[~np.isnan(attempts.share)] for each in attempts))
-    width = int(attempts.agent.max(initial=0)) + 1
-    cells, pair = np.unique(attempts.challenge * width + attempts.agent, return_inverse=True)
+    keep = ~np.isnan(attempts.share) & (attempts.time >= base) & (rises[attempts.agent] < 0.5)
+    cells, pair = np.unique((attempts.challenge * len(rises) + attempts.agent)[keep], return_inverse=True)
+    cell, share = (attempts.time[keep] >= moment) * len(cells) + pair, attempts.share[keep]
+    counts, *totals = (np.bincount(cell, each, 2 * len(cells)).reshape(2, -1) for each in (None, share, share > line))
+    compared = counts.all(axis=0)
+    _, challenge, pairs = np.unique(cells[compared] // len(rises), return_inverse=True, return_counts=True)
+    if len(pairs) < _FEWEST_HEARD:
+        return 0.0, 0.0
 
-    def gain(values: Array, moment: float, base: float) -> float:
-        periods = np.array(((attempts.time >= base) & (attempts.time < moment), attempts.time >= moment))
-        counts, sums = (np.array([np.bincount(pair, it) for it in each]) for each in (periods, periods * values))
-        compared = counts.all(axis=0)
-        _, challenge, pairs = np.unique(cells[compared] // width, return_inverse=True, return_counts=True)
-        if len(pairs) < _FEWEST_HEARD:
-            return 0.0
-        before, since = (np.bincount(challenge, each) for each in sums[:, compared] / counts[:, compared])
-        return round(
-            float(np.median(logit((since + 0.25) / (pairs + 0.5)) - logit((before + 0.25) / (pairs + 0.5)))), 5
-        )
+    def gain(total: Array) -> float:
+        means = total[:, compared] / counts[:, compared]
+        before, since = (logit((np.bincount(challenge, each) + 0.25) / (pairs + 0.5)) for each in means)
+        return round(float(np.median(since - before)), 5)
 
-    return [(gain(attempts.share, *each), gain(attempts.share > line, *each)) for each in moments]
+    return gain(totals[0]), gain(totals[1])
 
 
 def _falls(record: Outcomes, seen: Outcomes) -> tuple[Array, Mask, Mask]:

@@ -2,12 +2,15 @@
 
 from datetime import timedelta
 from itertools import product
+from math import log
 from random import Random
 
 import msgspec
+import numpy as np
 import pytest
 
 from domain.cloudevents import parse
+from domain.quality.elsewhere import OtherAttempts, common_gains
 from streams.engine import Shard
 from streams.topology import PROCESSORS, route
 from tests.builders import NOW, Story
@@ -120,6 +123,17 @@ def improving_crowd(leak_from=None):
 def test_a_slow_gain_of_all_the_agents_is_no_leak_and_hides_none():
     assert quarantined(improving_crowd().run()) == []
     assert quarantined(improving_crowd(leak_from=6).run()) == ["c1"]
+
+
+def test_the_common_gain_leaves_out_upgraded_agents_and_one_leak_elsewhere():
+    """Agents 0 and 1 go from 50% to 60%, but to 100% on challenge 0. Agents 2 and 3 go to 100% on them all."""
+    agent, challenge, time = np.array(list(product(range(4), range(3), range(2)))).T
+    share = np.where(time == 0, 0.5, np.where((agent > 1) | (challenge == 0), 1, 0.6))
+    attempts, rises = OtherAttempts(agent, challenge, time, share, 0 * time), np.array([0, 0, 0.9, 0.9])
+
+    assert common_gains(attempts, 1, 0, rises, line=0.7) == pytest.approx((log(1.45 / 1.05), 0), abs=1e-5)
+    assert common_gains(attempts, 1, 0, np.ones(4), line=0.7) == (0, 0)
+    assert common_gains(OtherAttempts(*(it[challenge > 0] for it in attempts)), 1, 0, rises, line=0.7) == (0, 0)
 
 
 def test_a_challenge_that_would_suit_a_lighter_class_stays_in_matchmaking():
