@@ -24,7 +24,7 @@ _OF_ATTEMPTS = frozenset({AttemptStarted, AttemptScored, AttemptAbandoned, Attem
 class LocalRun(System):
     """`send` each event, then `finish`. A challenge has had all its letters before it takes its next attempt.
 
-    So nothing is decided late, and yet each processor takes several letters in a row, which is much faster.
+    Each processor can so take several letters in a row, which is faster. A question waits until that run ends.
 
     `journal` is called with each processor's entries as they are settled; without it they are not kept.
     """

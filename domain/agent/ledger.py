@@ -169,10 +169,9 @@ class Ledger:
 
     def _withdraw(self, game: Game) -> None:
         """Takes out the attempt's earlier entry. It has the same time, unless a result has replaced an abandonment."""
-        games, attempt = self.games, game[1:3]
-        likely = games.place_for(game[:3])
-        for place in chain(range(likely, len(games)), reversed(range(likely))):
-            if games[place][1:3] == attempt:
-                self._withdrawn.add(attempt)
+        likely = self.games.place_for(game[:3])
+        for place in chain(range(likely, len(self.games)), reversed(range(likely))):
+            if self.games[place][1:3] == game[1:3]:
+                self._withdrawn.add(game[1:3])
                 self._changes_from(place)
                 return

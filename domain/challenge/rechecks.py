@@ -1,7 +1,6 @@
 """The judges' recheck loop: requests go out, results come in, and silence alerts."""
 
 from datetime import datetime, timedelta
-from itertools import compress
 
 import numpy as np
 
@@ -33,7 +32,7 @@ def request(challenge: Challenge, cause: Cause, context: Context) -> Decisions:
         challenge_id=challenge.key,
         version=challenge.version.number,
         attempt_ids=[each.attempt_id for each in challenge.attempts.of(chosen)],
-        judges=list(compress(JUDGES, np.isfinite(chosen.components).sum(axis=1))),
+        judges=[name for name, scores in zip(JUDGES, chosen.components, strict=True) if not np.isnan(scores).all()],
         runs=rules.runs,
         due=cause.time + timedelta(hours=rules.due_hours),
     )

@@ -61,12 +61,12 @@ def findings(
 def over_iteration_limits(
     result: AttemptScored, max_iterations: float | None, max_test_runs: float | None
 ) -> tuple[str, dict[str, Any]] | None:
-    log, iterations, test_runs = result.iteration_log or (), result.iterations or 0, 0
-    if max_iterations and (iterations > max_iterations or len(log) > max_iterations):
-        iterations = max(iterations, len(log))
+    log, test_runs = result.iteration_log or (), 0
+    iterations = max(result.iterations or 0, len(log))
+    if max_iterations and iterations > max_iterations:
         summary = f"{iterations} iterations, where {max_iterations:g} are allowed"
         return summary, {"iterations": iterations, "limit": max_iterations}
-    for each in log:  # a third of the time that `max` would take
+    for each in log:  # every result comes here, and `max` would need a list
         if each.test_runs and each.test_runs > test_runs:
             test_runs = each.test_runs
     if max_test_runs and test_runs > max_test_runs:
