@@ -86,11 +86,17 @@ class Disqualification(Note, tag="Bar"):
 
 
 class Post(Note):
-    """Challenge to agent: a new ledger entry, or a correction of one."""
+    """Challenge to agent: the ledger entry for a result."""
 
     standing: Standing
     wants_prior: bool = False
     streak: tuple[str, float] | None = None  # template family and uncapped score, where `family_streak` applies
+
+
+class Restated(Note):
+    """Challenge to agent: the standings of its attempts that one decision has changed."""
+
+    standings: list[Standing]
 
 
 class Prior(Note):
@@ -190,6 +196,7 @@ class Observation(Struct, array_like=True, gc=False):
     agent_version: str | None = None
     assigned: bool = False  # the agent did not choose this challenge
     control: Control | None = None
+    number: int = 0  # among its challenge's attempts, from 1. Earlier releases gave none.
 
 
 Formats = tuple[str | None, str | None, str | None]  # briefing format, deliverable, fault location
@@ -309,6 +316,7 @@ Message = (
     | Pause
     | Disqualification
     | Post
+    | Restated
     | Prior
     | Suspected
     | Unsuspected

@@ -100,8 +100,11 @@ class StoredList(Sequence[T]):
         recent: list[Any] = self.recent
         if not self.start or (recent and recent[0] < item):
             return self.start + bisect_left(recent, item)
-        number = bisect_left(range(self.start // self.block), item, key=lambda each: self._block(each)[-1])
-        block: list[Any] = self._block(number) if number * self.block < self.start else recent
+        number = self.start // self.block - 1  # the last block on disk, which is the likeliest
+        block: list[Any] = self._block(number)
+        if block[0] >= item:
+            number = bisect_left(range(number), item, key=lambda each: self._block(each)[-1])
+            block = self._block(number)
         return number * self.block + bisect_left(block, item)
 
     def editing(self, place: int) -> T:

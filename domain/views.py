@@ -21,7 +21,7 @@ from domain.vocabulary import (
 )
 
 
-class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
+class Cause(Struct, frozen=True, cache_hash=True, omit_defaults=True, gc=False):
     """The input event, or tick, from which something followed."""
 
     source: str

@@ -52,7 +52,7 @@ TOPOLOGY = [
         events.BatchEnded,
     )),
     Route("challenge", "agent",     "agent_id",        (
-        messages.Post, messages.TicketDraft, messages.ExploitsReported, messages.ProbingReviewed,
+        messages.Post, messages.Restated, messages.TicketDraft, messages.ExploitsReported, messages.ProbingReviewed,
     )),
     Route("challenge", "template",  "template_family", (messages.Submitted, messages.TicketDraft)),
     Route("challenge", "challenge", "variant_of",      (messages.VariantPublished,)),

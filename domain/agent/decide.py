@@ -36,6 +36,7 @@ from domain.messages import (
     Prior,
     Refresh,
     Republish,
+    Restated,
     Send,
     Suspected,
     Tick,
@@ -170,6 +171,11 @@ def _post(agent: Agent, post: Post, cause: Cause, context: Context) -> Decisions
         yield from _flag_streak(agent, standing, *post.streak, context)
 
 
+def _post_restated(agent: Agent, restated: Restated, cause: Cause, context: Context) -> Decisions:
+    for standing in restated.standings:
+        yield from _post(agent, Post(standing), cause, context)
+
+
 def _republish(agent: Agent, step: Republish, cause: Cause, context: Context) -> Decisions:
     """Publishes after corrections far back. It waits while more keep coming, until they are worth the refold."""
     corrections = agent.unpublished.total_corrections
@@ -221,6 +227,7 @@ def _deal(agent: Agent, draft: TicketDraft, cause: Cause, context: Context) -> D
 
 HANDLERS: dict[type, Handler[Agent]] = {
     Post: _post,
+    Restated: _post_restated,
     TicketDraft: _deal,
     AgentDisqualified: _disqualify,
     AgentReinstated: _disqualify,

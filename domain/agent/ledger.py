@@ -16,7 +16,7 @@ AttemptName = tuple[str, str]  # its challenge and its id
 _ALWAYS = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 _STRIDE = 8  # games between two places from which a refold can begin
 _AT_ONCE = 8192
-_RECENT = 32  # games. A change among these is made at once.
+_RECENT = 32  # games. A late attempt among these is merged at once, and a prior allows for any change among them.
 
 
 def _milestones_in(steps: list[Estimate], played: int) -> list[Estimate]:
@@ -27,7 +27,7 @@ def _milestones_in(steps: list[Estimate], played: int) -> list[Estimate]:
 class Ledger:
     """The counted attempts in the order of the fold.
 
-    A change far back waits until `merge`, since it moves every later game and the fold must be redone from there.
+    A correction, or an attempt far back, waits until `merge`: it moves every later game, which must be folded again.
     """
 
     games: StoredList[Game] = stored_list(Game, block=64)  # sorted, and without the changes that wait
@@ -84,7 +84,7 @@ class Ledger:
             elif games[(place := games.place_for(game)) : place + 1] != [game] or attempt in self._withdrawn:
                 self._late[attempt] = game
                 self._changes_from(place)
-        if self._first is not None and self.backlog <= _RECENT:
+        if standing.revision == 1 and self._first is not None and self.backlog <= _RECENT:
             self.merge()
 
     def merge(self) -> None:
@@ -120,7 +120,9 @@ class Ledger:
         return at
 
     def prior(self, policy: RatingPolicy) -> float | None:
-        """The rating held now, if it rests on enough attempts. Changes that wait are left out."""
+        """The rating held now, if it rests on enough attempts. Changes far back that wait are left out."""
+        if self._first is not None and self.backlog <= _RECENT:
+            return self.estimate(policy)[0] if self.count >= policy.prior_after else None
         return self._fold(policy, games)[0] if (games := len(self.games)) >= policy.prior_after else None
 
     def form(self, apart_from: str) -> float | None:

@@ -45,6 +45,7 @@ class Attempt(Struct, array_like=True, gc=False):
     version_named: bool = False
     order: int = 0  # when it ended, in the order in which its challenge accepted things, from 1
     replaced: bool = False  # it ended again, as when a result follows an abandonment, and has a later place
+    number: int = 0  # its order when it first ended, by which the platform knows it
 
 
 def scored_attempt(result: AttemptScored, version: int, time: datetime) -> Attempt:
@@ -139,6 +140,7 @@ class Attempts:
     def add(self, attempt: Attempt, result: AttemptScored | None, status: int, agent: int, earlier: int) -> None:
         """Puts an attempt that has ended last in the order. `agent` and `earlier` are its columns of those names."""
         attempt.order = self.count = self.orders[attempt.attempt_id] = order = self.count + 1
+        attempt.number = attempt.number or order
         self.ended.append(attempt)
         self.results.append(_pack(result))
         used, version, standing = attempt.time_used_s, attempt.version, attempt.standing

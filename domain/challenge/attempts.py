@@ -59,7 +59,7 @@ def score(challenge: Challenge, result: AttemptScored, cause: Cause, context: Co
         known.standing.revision + 1 if known and known.standing else 1,
         reason,
     )
-    seen = _with_expectation(challenge, attempt, standing)
+    seen = _with_expectation(challenge, attempt, known, standing)
     seen.agent_version, seen.assigned = result.agent_version, result.assignment in ("random", "matched")
     yield ResultAccepted(
         result, version, standing, bool(context.incidents) and in_incident(challenge, cause.time, context)
@@ -76,10 +76,12 @@ def score(challenge: Challenge, result: AttemptScored, cause: Cause, context: Co
     yield from (weigh if result.control and challenge.in_play else review_attempt)(challenge, cause, context)
 
 
-def _with_expectation(challenge: Challenge, attempt: Attempt, standing: Standing | None) -> Observation:
+def _with_expectation(
+    challenge: Challenge, attempt: Attempt, known: Attempt | None, standing: Standing | None
+) -> Observation:
     """What the platform is told of a new attempt, with what its agent's record, or everyone's, led one to expect."""
     seen, everyone = observation(challenge, attempt, standing), challenge.version.everyone
-    seen.organization = attempt.organization
+    seen.organization, seen.number = attempt.organization, (known and known.number) or challenge.attempts.count + 1
     if seen.version is None:
         share, finishing, own = (
             everyone.share,
@@ -138,7 +140,7 @@ def _close(challenge: Challenge, closed: AttemptClosed, cause: Cause, context: C
         Attempt(closed.attempt_id, closed.agent_id, closed.version, closed.time, closed.phase),
     )
     ended.organization, ended.control = closed.organization, closed.control
-    seen = _with_expectation(challenge, ended, None)
+    seen = _with_expectation(challenge, ended, challenge.attempts.get(closed.attempt_id), None)
     seen.usable = not challenge.void_reason(ended) and challenge.state != "quarantined"
     yield replace(closed, in_incident=in_incident(challenge, closed.time, context))
     yield TellPlatform(seen)
@@ -148,7 +150,7 @@ def _close(challenge: Challenge, closed: AttemptClosed, cause: Cause, context: C
         revision = attempt.standing.revision + 1 if attempt.standing else 1
         terms = policy.ratings.abandoned_score, challenge.difficulty(policy), attempt.time
         standing = Standing(challenge.key, attempt.attempt_id, attempt.agent_id, status, *terms, revision, reason)
-        yield from announce(challenge, attempt, standing)
+        yield from announce(challenge, [(attempt, standing)])
     if attempt.standing or challenge.fixes:
         yield from restate(challenge, [attempt], context)
     if challenge.receipts.waiting:

@@ -229,7 +229,7 @@ def _end(challenge: Challenge, attempt: Attempt, result: AttemptScored | None, s
     attempts, version = challenge.attempts, challenge.version
     if earlier := attempts.open.pop(attempt.attempt_id, None) or attempts.get(attempt.attempt_id):
         attempt.began, attempt.standing = earlier.began, attempt.standing or earlier.standing
-        attempt.version_named |= earlier.version_named
+        attempt.version_named, attempt.number = attempt.version_named or earlier.version_named, earlier.number
         if challenge.deadlines.pop(attempt.attempt_id, None) is None and earlier.order:
             earlier.replaced = True
             attempts.put(earlier.order, _STATUS, VOID)

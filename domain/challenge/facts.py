@@ -106,6 +106,7 @@ class CorrectionProgressed(Fact, tag="gauntlet.correction.progressed"):
     next: int
     left: int
     total: int
+    newest_first: bool = False  # places then count from the end
 
 
 class LifecycleMoved(Fact, tag="gauntlet.challenge.moved"):

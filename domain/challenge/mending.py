@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from domain.challenge.standing import announce
 from domain.challenge.state import Challenge
 from domain.events import LedgerMendRequested
-from domain.messages import Post, Send
+from domain.messages import Restated, Send
 from domain.processor import Context, Decisions
 from domain.views import Cause, Standing
 
@@ -19,8 +19,8 @@ def mend(challenge: Challenge, order: LedgerMendRequested, cause: Cause, context
         attempt = challenge.attempts.get(entry.attempt_id)
         if attempt and (standing := attempt.standing) and standing.agent_id == entry.agent_id:
             revision = max(standing.revision, entry.revision) + 1
-            yield from announce(challenge, attempt, replace(standing, revision=revision))
+            yield from announce(challenge, [(attempt, replace(standing, revision=revision))])
         else:
             ids, reason = (challenge.key, entry.attempt_id, entry.agent_id), "its challenge has no record of it"
             void = Standing(*ids, "voided", 0, 0, entry.time, entry.revision + 1, reason)
-            yield Send("agent", entry.agent_id, Post(void))
+            yield Send("agent", entry.agent_id, Restated([void]))

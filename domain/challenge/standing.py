@@ -1,5 +1,6 @@
 """Compensation: the one path by which anything changes whether, or for how much, an attempt counts."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import lru_cache
@@ -10,13 +11,14 @@ from domain.challenge.attempt import Attempt
 from domain.challenge.facts import AttemptReassigned, AttemptRestated, CorrectionProgressed
 from domain.challenge.state import Challenge
 from domain.integrity.conduct import capped
-from domain.messages import Continue, Formats, Observation, Post, Send
+from domain.messages import Continue, Formats, Observation, Restated, Send
 from domain.processor import STEP, Context, Decisions, Deferred
 from domain.views import Incident, Standing
 from domain.vocabulary import Status
 
 CANARY, CONTROL = "a canary is never rated", "a control is never rated"
 INCIDENT = "during an incident"  # how the reason begins, for an attempt that one has left out
+_IN_A_LETTER = 100  # standings, so that a letter fits in a record however long its ids and reasons are
 _ERRORED = "the platform failed"
 MAX_REASON, _CUT = 300, "… (in full in the challenge's history)"
 
@@ -79,7 +81,7 @@ def observation(challenge: Challenge, attempt: Attempt, standing: Standing | Non
     found = Observation(
         attempt.attempt_id, attempt.agent_id, attempt.time, score, usable, earlier, attempt.phase == "errored"
     )
-    found.control = attempt.control
+    found.control, found.number = attempt.control, attempt.number
     return found
 
 
@@ -110,9 +112,13 @@ def restate_since(challenge: Challenge, time: datetime, context: Context) -> Dec
 
 
 def restate_later(challenge: Challenge) -> Decisions:
-    """For a large challenge, or an order that reaches many challenges at once."""
-    correction, place = challenge.sequence, challenge.correcting.next if challenge.correcting else 0
-    yield CorrectionProgressed(correction, place, challenge.order, challenge.order)
+    """For a large challenge, or an order that reaches many challenges at once.
+
+    A quarantine takes the newest attempts first. They weigh most in a rating, and have the fewest games after them.
+    """
+    correction, under_way = challenge.sequence, challenge.correcting
+    place, newest_first = (under_way.next, under_way.newest_first) if under_way else (0, challenge.excluding)
+    yield CorrectionProgressed(correction, place, challenge.order, challenge.order, newest_first)
     yield Send("challenge", challenge.key, Continue("restate", correction, size=challenge.order))
 
 
@@ -120,7 +126,8 @@ def restate_further(challenge: Challenge, correction: int, context: Context) -> 
     progress = challenge.correcting
     if progress and progress.correction == correction:
         end = min(progress.next + min(STEP, progress.left), progress.total)
-        visited = list(challenge.attempts.between(progress.next, end))
+        first = progress.total - end if progress.newest_first else progress.next
+        visited = list(challenge.attempts.between(first, first + end - progress.next))
         yield from reassign(challenge, visited)
         yield from restate_now(challenge, visited, context)
         yield replace(progress, next=end % progress.total, left=progress.left - (end - progress.next))
@@ -138,9 +145,7 @@ def reassign(challenge: Challenge, attempts: Iterable[Attempt]) -> Decisions:
 
 
 def restate_now(challenge: Challenge, attempts: Iterable[Attempt], context: Context) -> Decisions:
-    for attempt in attempts:
-        if attempt.standing:
-            yield from _restate(challenge, attempt, attempt.standing, attempt.standing.score, context)
+    return announce(challenge, ((each, _next_standing(challenge, each, context)) for each in attempts))
 
 
 @lru_cache(64)
@@ -157,20 +162,31 @@ def recap(challenge: Challenge, attempt_id: str | None, context: Context) -> Dec
         score = capped(
             challenge.result_of(attempt), challenge.conduct.flags_on(attempt.attempt_id), context.policy.integrity
         )
-        yield from _restate(challenge, attempt, attempt.standing, score, context)
+        yield from announce(challenge, [(attempt, _next_standing(challenge, attempt, context, score))])
 
 
-def announce(challenge: Challenge, attempt: Attempt, standing: Standing) -> Decisions:
-    """Records a new standing, and tells the platform and, unless it is a control's, the agent."""
-    yield AttemptRestated(standing, attempt.order)
-    if not attempt.control:
-        yield Send("agent", standing.agent_id, Post(standing))
-    yield TellPlatform(observation(challenge, attempt, standing))
+def announce(challenge: Challenge, changes: Iterable[tuple[Attempt, Standing | None]]) -> Decisions:
+    """Records each attempt's new standing, if it has one. The platform is told, and so is its agent in one letter."""
+    by_agent = defaultdict[str, list[Standing]](list)
+    for attempt, standing in changes:
+        if standing:
+            yield AttemptRestated(standing, attempt.order)
+            yield TellPlatform(observation(challenge, attempt, standing))
+            if not attempt.control:
+                by_agent[standing.agent_id].append(standing)
+    for agent_id, standings in by_agent.items():
+        for first in range(0, len(standings), _IN_A_LETTER):
+            yield Send("agent", agent_id, Restated(standings[first : first + _IN_A_LETTER]))
 
 
-def _restate(challenge: Challenge, attempt: Attempt, old: Standing, score: float, context: Context) -> Decisions:
+def _next_standing(
+    challenge: Challenge, attempt: Attempt, context: Context, score: float | None = None
+) -> Standing | None:
+    """The attempt's next standing, if the ruling on it has changed or this score is new."""
+    if (old := attempt.standing) is None:
+        return None
+    score = old.score if score is None else score
     status, reason = ("voided", _ERRORED) if attempt.phase == "errored" else ruling(challenge, attempt, context)
-    if status != old.status or score != old.score or reason != (old.reason and _excerpt(old.reason)):
-        yield from announce(
-            challenge, attempt, replace(old, status=status, reason=reason, score=score, revision=old.revision + 1)
-        )
+    if status == old.status and score == old.score and reason == (old.reason and _excerpt(old.reason)):
+        return None
+    return replace(old, status=status, reason=reason, score=score, revision=old.revision + 1)

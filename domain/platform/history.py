@@ -28,6 +28,7 @@ _COLUMNS = np.dtype(
     ]
 )
 _BLOCK, _BLOCKS_AT_ONCE = 1024, 128  # rows that are packed together, and how many such blocks a fit reads at a time
+_PAGE = 64
 _RECENT, _STRAYS, _STRAY_GAP_S = 200, 3, 7 * 86_400
 
 
@@ -55,7 +56,9 @@ class History:
     agents: dict[str, int] = field(default_factory=dict)  # in the order of their indices
     # By an agent's index, what it last said of itself: its organisation, and its version with that version's code.
     described: list[tuple[str | None, str | None, int]] = field(default_factory=list)
-    places: StoredDict[tuple[str, str], int] = stored_dict(tuple[str, str], int)  # of rows, by challenge and attempt
+    # The rows' places, by challenge and by the attempt's number. A page holds neighbours, which are corrected together.
+    pages: StoredDict[tuple[str, int], dict[int, int]] = stored_dict(tuple[str, int], dict[int, int])
+    unnumbered: StoredDict[tuple[str, str], int] = stored_dict(tuple[str, str], int)  # by challenge and attempt
     blocks: StoredList[bytearray] = field(default_factory=partial(StoredList, bytearray, 1))
     size: int = 0
 
@@ -66,7 +69,7 @@ class History:
         return self.versions[self.latest[challenge_id]]
 
     def record(self, update: ChallengeUpdate) -> None:
-        version, key, places = self._describe(update), update.challenge_id, self.places
+        version = self._describe(update)
         for each in update.attempts:
             if each.control:
                 if each.score is not None and each.version is None:
@@ -84,7 +87,7 @@ class History:
             agent = self.agents.get(each.agent_id)
             agent = self._new_agent(each.agent_id) if agent is None else agent
             index = version.index if each.version is None else self._earlier(version, each.version).index
-            place = places.setdefault((key, each.attempt_id), self.size)
+            place = self._place_of(update.challenge_id, each)
             if is_new := place == self.size:
                 self.size += 1
                 if place % _BLOCK == 0:
@@ -155,6 +158,14 @@ class History:
 
     def challenge_ids(self, versions: Iterable[int]) -> list[str]:
         return list(dict.fromkeys(self.versions[index].challenge_id for index in versions))
+
+    def _place_of(self, challenge_id: str, seen: Observation) -> int:
+        """That of the attempt's row, or else the next free one."""
+        if not seen.number or (self.unnumbered and (challenge_id, seen.attempt_id) in self.unnumbered):
+            return self.unnumbered.setdefault((challenge_id, seen.attempt_id), self.size)
+        name = challenge_id, seen.number // _PAGE
+        page = self.pages[name] = self.pages.get(name) or {}
+        return page.setdefault(seen.number, self.size)
 
     def _new_agent(self, agent_id: str) -> int:
         self.described.append((None, None, 0))

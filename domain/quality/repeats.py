@@ -200,7 +200,10 @@ class Repeats:
         return Hypothesis(ratios, 0.65, expected, seen, lambda agents: self._solved(agents) > line, room)
 
     def _levelled(self) -> Hypothesis | None:
-        """Agents that stood well apart now differ by no more than noise, at much the same mean score."""
+        """Agents that stood well apart now differ by no more than noise, at much the same mean score.
+
+        Their spread must have shrunk. Among agents who were always alike, the odd records fall back by themselves.
+        """
         before, since, expected = self.before, self.since, self._improved
         compared = (before.scored >= 4) & (since.scored >= 4)
         then, now = before.mean(before.share), since.mean(since.share)
@@ -215,7 +218,7 @@ class Repeats:
         unrelated = products < self._policy.quarantine.discrimination_below * np.sqrt(squares[0] * squares[1])
         apart = (expected.mean - centre) ** 2 * expected.strength > 4 * centre * (1 - centre)
         ratios = log_ratio(Belief(centre.clip(0.01, 0.99), 100), expected, self._scores, compared & apart)
-        crossed = alike & unrelated & (np.abs(centre - was)[:, 0] < 0.15)
+        crossed = alike & unrelated & (2 * squares[1] < squares[0]) & (np.abs(centre - was)[:, 0] < 0.15)
         return Hypothesis(ratios, 0.9, expected, self._scores, lambda _: crossed, 1.0 * compared)
 
     def _exploited(self) -> Hypothesis | None:

@@ -14,7 +14,7 @@ from streams.state.encoding import Writer, read
 from streams.state.tables import Damaged, Tables
 
 # Raise it when the shape or the meaning of the state changes. tests/state/test_version.py says when that is.
-VERSION = 10
+VERSION = 11
 
 _IN_MEMORY = 7  # bytes that an object takes, for each byte that it is written in
 

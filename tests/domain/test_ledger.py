@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from domain.agent.ledger import Ledger
 from domain.policy.ratings import RatingPolicy
@@ -50,3 +51,13 @@ def test_revisions_that_are_resent_or_overtaken_leave_the_latest_standing(order)
     latest = revisions[max(order)]
     ledger.merge()
     assert list(ledger.games) == ([game_of(latest)] if latest.status == "counted" else [])
+
+
+def test_a_prior_allows_for_a_correction_among_the_latest_games():
+    ledger, policy = Ledger(), RatingPolicy()
+    played = [Standing("c", f"a{n}", "ada", "counted", 90, 1500, START + timedelta(minutes=n), 1) for n in range(50)]
+    for each in played:
+        ledger.post(each)
+    ledger.post(replace(played[45], status="voided", revision=2))
+
+    assert ledger.prior(policy) == plain_elo([game_of(each) for each in played if each is not played[45]])

@@ -13,6 +13,7 @@ from domain.challenge.facts import DifficultyCalibrated
 from domain.messages import PLATFORM, ChallengeUpdate, Letter, Observation, Observed
 from domain.platform.decide import PROCESSOR
 from domain.platform.facts import DifficultiesFitted
+from domain.platform.history import History
 from domain.views import Cause
 from streams.engine import Shard
 from tests.builders import START, Story
@@ -136,6 +137,30 @@ def test_the_attempts_that_a_fix_kept_stay_in_calibration_through_a_quarantine_a
 
     versions = [history.versions[index] for index in history.cells(()).challenge]
     assert Counter((each.challenge_id, each.version) for each in versions) == {("easy", 1): 30, ("hard", 1): 30}
+
+
+@pytest.mark.parametrize("numbered", [True, False])  # as the first observations are, or were in earlier releases
+def test_a_later_observation_of_an_attempt_replaces_the_earlier(numbered):
+    history = History()
+    for score, has_number in (30.0, numbered), (80.0, True):
+        seen = [Observation(f"a{n}", "ada", START, score, True, number=n * has_number) for n in range(1, 200)]
+        for challenge_id in "one", "other":
+            history.record(ChallengeUpdate(challenge_id, 1, 1500, False, True, START, seen))
+
+    assert history.usable(1000, ())["score"].tolist() == [80] * 2 * 199
+
+
+def test_a_result_takes_the_place_of_its_abandonment_through_later_corrections():
+    story = played(agents=range(3), easy=75)
+    story.abandon("late", "easy", attempt="slow")
+    story.score(40, "other", "easy")
+    story.score(20, "late", "easy", attempt="slow")
+    story.quarantine("easy")
+    story.release("easy")
+
+    history = story.run(ALERTS_ONLY, batch=1).local.shards["platform"].subjects[PLATFORM].history
+
+    assert len(history) == 5 and history.usable(5, ())["score"].tolist()[-2:] == [40, 20]
 
 
 def test_one_stray_date_moves_no_other_agents_rating():

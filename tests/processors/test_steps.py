@@ -103,6 +103,29 @@ def test_a_quarantine_goes_out_a_step_at_a_time_and_records_its_progress():
     assert progress == [45, 35, 25, 15, 5, 0]
 
 
+def test_a_quarantine_begins_with_the_newest_attempts_and_its_release_with_the_oldest():
+    story, partition = played("c1")
+    story.quarantine()
+    partition.batch(), partition.batch()
+    assert partition.statuses() == ["counted"] * 35 + ["excluded"] * STEP
+
+    partition.drain()
+    story.release()
+    partition.batch(), partition.batch()
+    assert partition.statuses() == ["counted"] * STEP + ["excluded"] * 35
+
+
+def test_an_agent_hears_of_a_step_in_one_letter_of_bounded_size(monkeypatch):
+    monkeypatch.setattr(standing, "_IN_A_LETTER", 2)
+    story, partition = played("c1", count=9)
+    story.quarantine()
+    for letter in route(parse(msgspec.json.encode(story.events[-1]), NOW), "test"):
+        partition.shard.handle(letter)
+
+    sizes = [(it.key, len(it.message.standings)) for it in partition.shard.take().letters if it.to == "agent"]
+    assert sizes == [("agent-0", 2), ("agent-0", 1), ("agent-1", 2), ("agent-2", 2), ("agent-3", 2)]
+
+
 def test_a_neighbour_is_not_kept_waiting():
     story, partition = played("c1", "c2")
     story.quarantine()
