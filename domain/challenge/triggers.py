@@ -19,6 +19,7 @@ from domain.quality.signals import SIGNALS
 from domain.quality.statistics import percent
 from domain.views import Cause, Concern, LikelyCause, Onset, Quarantine
 
+_CROWDS_PAUSE = 10  # attempts between questions. In a crowd, a third of a round would be most of the delay.
 _PATIENCE = 20_000  # attempts after which an answer is taken to be lost
 _CONTROLS_AS_PROOF = 2  # in a row: one, and its confirmation
 _SAME_RUN_S = 6 * 3600
@@ -83,7 +84,7 @@ def next_question_at(challenge: Challenge, judged: Judgement) -> int:
         return 0
     question = answer.question
     age = question.order - max((order for order, _, _ in question.moments[:1]), default=question.order)
-    return question.order + max(1, judged.evidence.a_round // 3, age // 4)
+    return question.order + max(1, min(judged.evidence.a_round // 3, _CROWDS_PAUSE), age // 4)
 
 
 def _ask(judged: Judgement, doubtful: list[Change], order: int, cause: Cause) -> Decisions:
