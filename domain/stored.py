@@ -121,7 +121,7 @@ class StoredList(Sequence[T]):
             last = length // self.block
             self.recent, self.start = list(self._block(last)), last * self.block
             self.edited = {number: block for number, block in self.edited.items() if number < last}
-            self._read.clear()
+            self._read = {number: block for number, block in self._read.items() if number < last}
         del self.recent[length - self.start :]
 
     def saved(self, disk: ListOnDisk[T]) -> None:

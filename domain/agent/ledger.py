@@ -171,9 +171,10 @@ class Ledger:
 
     def _withdraw(self, game: Game) -> None:
         """Takes out the attempt's earlier entry. It has the same time, unless a result has replaced an abandonment."""
-        likely = self.games.place_for(game[:3])
-        for place in chain(range(likely, len(self.games)), reversed(range(likely))):
-            if self.games[place][1:3] == game[1:3]:
-                self._withdrawn.add(game[1:3])
-                self._changes_from(place)
-                return
+        games, attempt = self.games, game[1:3]
+        place = games.place_for(game[:3])
+        if place == len(games) or games[place][1:3] != attempt:
+            place = next((at for at in reversed(range(len(games))) if games[at][1:3] == attempt), -1)
+        if place >= 0:
+            self._withdrawn.add(attempt)
+            self._changes_from(place)
