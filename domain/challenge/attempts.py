@@ -119,7 +119,7 @@ def close(challenge: Challenge, ended: AttemptAbandoned | AttemptErrored, cause:
 
 def time_out(challenge: Challenge, cause: Cause, context: Context) -> Decisions:
     """Abandons, at an unknown point, each start whose deadline has passed."""
-    overdue = nsmallest(STEP + 1, ((at, name) for name, at in challenge.deadlines.items() if at <= cause.time))
+    overdue = nsmallest(STEP + 1, [(at, name) for name, at in challenge.deadlines.items() if at <= cause.time])
     for deadline, attempt_id in overdue[:STEP]:
         attempt = challenge.attempts[attempt_id]
         closed = AttemptClosed(attempt_id, attempt.agent_id, attempt.version, "abandoned", deadline)

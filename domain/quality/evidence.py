@@ -123,6 +123,10 @@ class _Scales:
         rules, row = self._policy.quarantine.repeats, TRIGGERS.index(trigger)
         weight = self.repeats.weigh(trigger, self._by_itself(trigger)) if self.repeats else None
         to_act = self._since_each[row, self._moments]
+        if self.repeats and trigger in (FALL, RISE) and 2 * to_act.max() >= rules.limit:
+            line, is_new = newcomers.lines(self._sample.profile, self._policy)[row][0], self._steps.counted[row] > 0
+            unlike = newcomers.are_unlike_the_rest(self._attempts, is_new, trigger, line, self._policy)
+            to_act = np.where(unlike[self._moments], np.minimum(to_act, 0), to_act)
         if weight:
             to_act = to_act + weight.to_act
         best, at = float(to_act.max()), int(to_act.argmax())

@@ -21,6 +21,7 @@ _NEVER = 1e15  # attempts; JSON has no infinity
 _R_COUNTED = -0.6, 0.99  # a block's correlation counts only within these
 _DRIFT_FORGOTTEN = 0.4  # standard deviations by which a drift in the scores fades with each attempt
 _TROUBLE, _TROUBLE_FORGOTTEN = 3, 0.6  # what an exploit or a lost attempt adds, and what each attempt takes off
+_UNLIKE = 60  # Elo
 _MISSED_PASSES = 5  # that were to be expected. On a hard challenge, each failure alone is no surprise.
 
 
@@ -89,6 +90,27 @@ def steps(attempts: Columns, restart: int, from_the_start: bool, profile: Profil
         size, starts = rules.discrimination_block * (step != 0), places[:, 0]
         evidence[-1, starts], counted[-1, starts], seen[-1, starts] = weight[-1] * step, size, size * r
     return Steps(evidence, counted, seen)
+
+
+def are_unlike_the_rest(attempts: Columns, is_new: Mask, trigger: Trigger, line: float, policy: Policy) -> Mask:
+    """For each attempt, whether the newcomers since then pass a line of the solve rate only by being who they are.
+
+    Where agents are matched by skill, those that come late to a challenge are the ones far above it or far below. So it
+    is if they are rated so, while the other agents make most of the attempts and stay on the sound side of the line.
+    """
+    scored = (attempts.ending == SCORED) & (attempts.status == USABLE)
+    terms = (
+        scored,
+        attempts.score > policy.attempts.solved_above,
+        ~np.isnan(attempts.prior),
+        np.nan_to_num(attempts.prior),
+    )
+    groups = np.array([scored & is_new, scored & ~is_new])[:, None]
+    new, rest = (groups * np.array(terms))[..., ::-1].cumsum(axis=-1)[..., ::-1]
+    (new_results, _, new_rated, new_priors), (results, solves, rated, priors) = new, rest
+    side, lead = 1 if trigger == RISE else -1, new_priors * rated - priors * new_rated
+    unlike: Mask = (results > new_results) & (side * (solves - line * results) < 0)
+    return unlike & (side * lead > _UNLIKE * new_rated * rated)
 
 
 def _discrimination(scores: Array, priors: Array, policy: Policy) -> tuple[Array, Array]:

@@ -9,8 +9,10 @@ import msgspec
 import numpy as np
 import pytest
 
+from benchmarks.detection import finding, play, season_of
 from domain.cloudevents import parse
 from domain.quality.elsewhere import OtherAttempts, common_gains
+from gauntlet.simulator.faults import FAULTS as PLANTED
 from streams.engine import Shard
 from streams.topology import PROCESSORS, route
 from tests.builders import NOW, Story
@@ -46,6 +48,37 @@ def test_scores_that_stop_following_skill_are_quarantined():
     run = daily(lambda agent, score: round(MOOD.gauss(56, 10)), days=22).run()
 
     assert [each.trigger for each in run.health().quarantines] == ["discrimination"]
+
+
+def test_agents_who_were_always_alike_are_not_taken_to_have_been_levelled():
+    records = play(season_of(1000, ["matchmaking"], agents=1000))
+
+    assert [each.quarantined for each in records.values()] == [False] * 18
+
+
+def test_in_a_crowd_a_suspicion_that_the_first_answer_left_open_does_not_wait_for_a_third_of_a_round():
+    season = season_of(9007, list(PLANTED), agents=300)
+    records = play(season)
+
+    (fault,) = [each for each in season.truth.faults if each.root_cause == "impossible_requirement"]
+    found = finding(records[fault.challenge_id], fault.root_cause, fault.since)
+    assert found.quarantined and found.delay < 40
+
+
+@pytest.mark.parametrize(
+    ("score", "rating", "triggers"),
+    [(95, 1800, []), (5, 1200, []), (95, 1500, ["solve_rate"]), (5, 1500, ["solve_rate"])],
+)
+def test_late_newcomers_who_are_far_stronger_or_weaker_than_those_who_repeat_make_no_case(score, rating, triggers):
+    story, random = Story(), Random(3)
+    story.publish(weight_class="middleweight")
+    for number in range(120):
+        for agent in random.sample(AGENTS, 4):
+            story.score(round(random.gauss(60 + 2 * AGENTS.index(agent) - 5, 8)), agent, agent_rating=1500)
+        if number >= 10:
+            story.score(score, agent_rating=rating)
+
+    assert [each.trigger for each in story.run().health().quarantines] == triggers
 
 
 def test_a_break_of_a_pass_or_fail_challenge_needs_no_profile_and_is_not_blamed_on_a_rubric():
