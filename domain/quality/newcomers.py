@@ -109,8 +109,9 @@ def are_unlike_the_rest(attempts: Columns, is_new: Mask, trigger: Trigger, line:
     new, rest = (groups * np.array(terms))[..., ::-1].cumsum(axis=-1)[..., ::-1]
     (new_results, _, new_rated, new_priors), (results, solves, rated, priors) = new, rest
     side, lead = 1 if trigger == RISE else -1, new_priors * rated - priors * new_rated
-    unlike: Mask = (results > new_results) & (side * (solves - line * results) < 0)
-    return unlike & (side * lead > _UNLIKE * new_rated * rated)
+    rest_is_sound = (results > new_results) & (side * (solves - line * results) < 0)
+    unlike: Mask = rest_is_sound & (side * lead > _UNLIKE * new_rated * rated)
+    return unlike
 
 
 def _discrimination(scores: Array, priors: Array, policy: Policy) -> tuple[Array, Array]:
