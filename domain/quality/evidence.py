@@ -15,7 +15,7 @@ from domain.quality import newcomers
 from domain.quality.columns import Columns, Sample, instant
 from domain.quality.newcomers import ABANDONMENT, DISCRIMINATION, ERRORS, EXPLOITS, FALL, RISE, TRIGGERS, Steps, Trigger
 from domain.quality.repeats import Repeats, Weight, moments_among
-from domain.quality.statistics import Array, Codes, effective_n
+from domain.quality.statistics import Array, Codes, effective_n, sums_from_each
 from domain.views import Onset, Tally
 
 _ROUNDING = 1e-8
@@ -96,7 +96,7 @@ class _Scales:
         self, attempts: Columns, steps: Steps, sample: Sample, policy: Policy, answer: Elsewhere | None = None
     ) -> None:
         self._attempts, self._steps, self._sample, self._policy, self._answer = attempts, steps, sample, policy, answer
-        self._since_each = steps.evidence[:, ::-1].cumsum(axis=1)[:, ::-1]
+        self._since_each = sums_from_each(steps.evidence)
         self.a_round = max(1, effective_n(attempts[-_ROUND_FROM:].agents))
         last = len(attempts) - 1
         moments: Codes = last - self._since_each[:, ::-1].argmax(axis=1)  # of equals, the latest

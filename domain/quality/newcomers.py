@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from domain.policy import Policy
 from domain.quality.columns import ABANDONED, ERRORED, SCORED, USABLE, Columns
-from domain.quality.statistics import Array, Mask, rank_within
+from domain.quality.statistics import Array, Mask, rank_within, sums_from_each
 from domain.rating.elo import SLOPE
 from domain.views import Profile
 
@@ -93,21 +93,14 @@ def steps(attempts: Columns, restart: int, from_the_start: bool, profile: Profil
 
 
 def are_unlike_the_rest(attempts: Columns, is_new: Mask, trigger: Trigger, line: float, policy: Policy) -> Mask:
-    """For each attempt, whether the newcomers since then pass a line of the solve rate only by being who they are.
+    """For each attempt, whether the ratings of the newcomers since then explain a fall or a rise that only they show.
 
-    Where agents are matched by skill, those that come late to a challenge are the ones far above it or far below. So it
-    is if they are rated so, while the other agents make most of the attempts and stay on the sound side of the line.
+    Where agents are matched by skill, those that come late to a challenge are the ones far above it or far below.
     """
-    scored = (attempts.ending == SCORED) & (attempts.status == USABLE)
-    terms = (
-        scored,
-        attempts.score > policy.attempts.solved_above,
-        ~np.isnan(attempts.prior),
-        np.nan_to_num(attempts.prior),
-    )
-    groups = np.array([scored & is_new, scored & ~is_new])[:, None]
-    new, rest = (groups * np.array(terms))[..., ::-1].cumsum(axis=-1)[..., ::-1]
-    (new_results, _, new_rated, new_priors), (results, solves, rated, priors) = new, rest
+    scored, prior = (attempts.ending == SCORED) & (attempts.status == USABLE), attempts.prior
+    terms = np.array((scored, attempts.score > policy.attempts.solved_above, ~np.isnan(prior), np.nan_to_num(prior)))
+    new_results, _, new_rated, new_priors = sums_from_each(terms * (scored & is_new))
+    results, solves, rated, priors = sums_from_each(terms * (scored & ~is_new))
     side, lead = 1 if trigger == RISE else -1, new_priors * rated - priors * new_rated
     rest_is_sound = (results > new_results) & (side * (solves - line * results) < 0)
     unlike: Mask = rest_is_sound & (side * lead > _UNLIKE * new_rated * rated)

@@ -14,7 +14,7 @@ from domain.quality.columns import ABANDONED, ERRORED, SCORED, USABLE, Columns
 from domain.quality.likelihood import Belief, Outcomes, for_a_fault, improved, joint, log_ratio, mean_over, usual
 from domain.quality.newcomers import ABANDONMENT, DISCRIMINATION, ERRORS, EXPLOITS, FALL, RISE, Trigger
 from domain.quality.onset import onset_at
-from domain.quality.statistics import FEWEST_AGENTS, Array, Codes, Mask, in_order_of
+from domain.quality.statistics import FEWEST_AGENTS, Array, Codes, Mask, in_order_of, sums_from_each
 from domain.views import Onset, Profile
 
 ROUNDS_SINCE, ROUNDS_BEFORE = 48, 24  # how far back a change is sought, and how long a record before it is
@@ -131,7 +131,7 @@ class Repeats:
         now = (fault.seen.hits[at] + 2 * fault.seen.rate[at][changed].mean()) / (fault.seen.n[at] + 2)
         was, now = was[agents].clip(0.02, 0.98), now[agents].clip(0.02, 0.98)
         ratios = worth * (outcome * np.log(now / was) + (1.0 - outcome) * np.log((1 - now) / (1 - was)))
-        return onset_at(self._attempts.time[places], ratios.clip(-3, 3)[::-1].cumsum()[::-1])
+        return onset_at(self._attempts.time[places], sums_from_each(ratios.clip(-3, 3)))
 
     def _choose_agents(self) -> None:
         """Gives a column to each of the latest agents that have come back. The rest share one, which is dropped."""

@@ -68,6 +68,11 @@ def median(ordered: Array) -> float:
     return float(ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
 
 
+def sums_from_each(values: Array) -> Array:
+    """For each place in each row, the sum from there to the end."""
+    return values[..., ::-1].cumsum(axis=-1)[..., ::-1]
+
+
 def agent_means(agents: Codes, values: ArrayLike) -> Array:
     """Each agent's mean, in the order of their codes."""
     counts = np.bincount(agents)
