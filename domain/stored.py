@@ -13,7 +13,8 @@ from typing import Any, Protocol, TypeVar, overload
 T = TypeVar("T")
 K = TypeVar("K")
 D = TypeVar("D")
-_BLOCKS_KEPT = 32  # of those that were only read
+# Of the blocks that were only read. One that is a single item holds packed columns, which are quick to read again.
+_BLOCKS_KEPT, _SINGLE_BLOCKS_KEPT = 32, 2
 
 
 class ListOnDisk(Protocol[T]):
@@ -133,7 +134,7 @@ class StoredList(Sequence[T]):
     def _block(self, number: int) -> list[T]:
         block = self.edited.get(number) or self._read.get(number)
         if block is None:
-            if full := len(self._read) == _BLOCKS_KEPT:
+            if full := len(self._read) == (_BLOCKS_KEPT if self.block > 1 else _SINGLE_BLOCKS_KEPT):
                 del self._read[next(iter(self._read))]
             block = self._read[number] = self.disk.read(number, replaces_another=full)
         return block

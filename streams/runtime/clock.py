@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 IMPORT_QUIET = timedelta(seconds=30)  # with no imported event for this long, the import is over
 REFRESH_EVERY = timedelta(seconds=0.4)
 REFRESH_EVERY_WHEN_BEHIND = timedelta(seconds=5)  # a view made now would be stale again at once
-REFRESHED_WHEN_IDLE, REFRESHED_WHEN_BUSY = 25, 2  # each takes milliseconds, for which letters would wait
+REFRESHED_WHEN_IDLE, REFRESHED_WHEN_BUSY = 6, 1  # each takes milliseconds, for which letters would wait
 
 
 def tick(to: Address, time: datetime, refresh: int = 0) -> Letter:
@@ -51,11 +51,15 @@ class Clock:
             return not self.importing(now)
         return True
 
-    def refresh(self, now: datetime, behind: bool, busy: bool) -> Letter | None:
-        """A tick that brings some views up to date, if it is time for one. It is too early to pass any deadline."""
+    def refresh(self, now: datetime, stale: int, behind: bool, busy: bool) -> Letter | None:
+        """A tick that brings some views up to date, if it is time for one. It is too early to pass any deadline.
+
+        With nothing else to do, a partition goes on without a pause until no stale view is left.
+        """
         if now - self._refreshed < (REFRESH_EVERY_WHEN_BEHIND if behind else REFRESH_EVERY):
             return None
-        self._refreshed = now
+        if behind or busy or stale <= REFRESHED_WHEN_IDLE:
+            self._refreshed = now
         return tick(self._address, EARLIEST, REFRESHED_WHEN_BUSY if busy else REFRESHED_WHEN_IDLE)
 
 

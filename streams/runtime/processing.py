@@ -85,9 +85,10 @@ class Processing(Handler):
         # Each sender's letters keep their order. Merged by time, few attempts come late to their agents' ledgers.
         letters += merge(*(zip(each.letters, repeat(each)) for each in handed), key=lambda it: it[0].cause.time)
         deliveries += handed
-        if self._shard.stale and (refresh := self._clock.refresh(now, is_behind, busy=bool(deliveries))):
+        if (stale := self._shard.stale) and (refresh := self._clock.refresh(now, stale, is_behind, bool(deliveries))):
             deliveries.append(Delivery([refresh], None, None))
             letters.append((refresh, deliveries[-1]))
+            self.wake()
         if deliveries:
             self.replica.ahead, self._shard.context.batch_time = True, now
             try:

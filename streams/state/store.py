@@ -11,12 +11,10 @@ from typing import Any, NamedTuple
 from domain.messages import EVERYONE
 from streams.engine import Shard, Summary
 from streams.state.encoding import Writer, read
-from streams.state.tables import Damaged, Tables
+from streams.state.tables import IN_MEMORY, Damaged, Tables
 
 # Raise it when the shape or the meaning of the state changes. tests/state/test_version.py says when that is.
 VERSION = 11
-
-_IN_MEMORY = 7  # bytes that an object takes, for each byte that it is written in
 
 
 class Mark(NamedTuple):
@@ -64,7 +62,7 @@ class Store(Mapping[str, Any]):
     @property
     def cached_bytes(self) -> int:
         """About how much memory a save could free, apart from what is new."""
-        return _IN_MEMORY * (self._loaded_bytes + self.tables.bytes_read)
+        return IN_MEMORY * self._loaded_bytes + self.tables.bytes_read
 
     def __len__(self) -> int:
         return len(self._contents.subjects)

@@ -28,6 +28,7 @@ _SCHEMA = """
         dict INTEGER, key BLOB, place INTEGER, value BLOB, checksum INTEGER, PRIMARY KEY (dict, key)
     ) WITHOUT ROWID
 """
+IN_MEMORY = 7  # bytes that an object takes, for each byte that it is written in
 _ROWS_AT_ONCE = 500
 _HASHES = 1 << 23  # with a million keys, one new key in nine is looked for in vain
 encode = msgpack.Encoder().encode
@@ -42,7 +43,7 @@ class Damaged(Exception):
 class Tables:
     def __init__(self, path: Path | None) -> None:
         """With no path the tables are kept in memory."""
-        self.bytes_read = 0  # of blocks, as an estimate of the memory that they take
+        self.bytes_read = 0  # about how much memory the blocks take that were read
         self.counted: set[int] = set()  # the dicts whose rows are known to be sound
         # A bit for each hash of their keys. Most keys that are looked for are new, and this spares them a query.
         self.hashes = bytearray(_HASHES // 8)
@@ -125,7 +126,8 @@ class ListOnDisk:
         name = self.collection, number
         row = self.tables.first("SELECT items, checksum FROM blocks WHERE list = ? AND number = ?", name)
         packed = _unpacked(row, name)
-        self.tables.bytes_read += 0 if replaces_another else len(packed)
+        if not replaces_another:
+            self.tables.bytes_read += len(packed) * (1 if self.kind in (bytes, bytearray) else IN_MEMORY)
         items: list[Any] = decode(list[self.kind], packed)  # type: ignore[name-defined]
         return items
 

@@ -179,10 +179,18 @@ def test_a_wall_tick_is_ignored_for_30_seconds_after_imported_history_also_acros
 def test_a_worker_that_is_behind_refreshes_its_views_every_five_seconds_and_otherwise_at_once():
     def refreshed_at(behind):
         clock = Clock("challenge", intake_of().checkpoint, NOW)
-        return [at for at in range(1, 12) if clock.refresh(NOW + timedelta(seconds=at), behind, busy=True)]
+        return [at for at in range(1, 12) if clock.refresh(NOW + timedelta(seconds=at), 100, behind, busy=True)]
 
     assert refreshed_at(behind=True) == [5, 10]
     assert refreshed_at(behind=False) == list(range(1, 12))
+
+
+def test_an_idle_worker_refreshes_a_few_views_at_a_time_with_no_pause_until_none_is_left():
+    clock, soon = Clock("challenge", intake_of().checkpoint, NOW), NOW + timedelta(seconds=1)
+
+    ticks = [clock.refresh(soon, stale, behind=False, busy=False) for stale in (15, 9, 3, 1)]
+
+    assert [each and each.message.refresh for each in ticks] == [6, 6, 6, None]
 
 
 def test_a_bug_in_the_intake_dead_letters_that_record(monkeypatch):

@@ -17,6 +17,7 @@ from tests.state.shards import opened, save
 class Holder(Subject):
     items: StoredList[list[int]] = field(default_factory=lambda: StoredList(list[int], block=4))
     table: StoredDict[tuple[str, int], int] = field(default_factory=lambda: StoredDict(tuple[str, int], int))
+    blocks: StoredList[bytearray] = field(default_factory=lambda: StoredList(bytearray, block=1))
 
 
 def new_shard():
@@ -107,3 +108,12 @@ def test_a_long_read_fills_no_more_of_the_cache_than_the_blocks_that_it_keeps():
         return shard.stored.cached_bytes
 
     assert cached_after_reading(4) < cached_after_reading(400) == cached_after_reading(4000)
+
+
+def test_packed_columns_that_were_read_count_for_the_two_blocks_that_stay_in_memory():
+    shard = new_shard()
+    shard.subject("one").blocks.extend(bytearray(10_000) for _ in range(40))
+    blocks, before = save(shard).subject("one").blocks, shard.stored.cached_bytes
+
+    assert sum(map(len, blocks)) == 400_000
+    assert shard.stored.cached_bytes - before == pytest.approx(20_000, abs=20)
