@@ -61,8 +61,12 @@ def records_of(events):
 
 
 def admitted(*arguments, **fields):
+    async def take():
+        while not await handler.decide(1):  # code is reduced in a thread, which may outlast one transaction
+            await asyncio.sleep(0.01)
+
     handler = intake_of(record(0, *arguments, **fields))
-    asyncio.run(handler.decide(1))
+    asyncio.run(take())
     return handler.outbox
 
 
