@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from math import nan
+from math import isnan, nan
 from struct import Struct as Layout
 from zlib import crc32
 
@@ -89,7 +89,8 @@ class Attempts:
     last_block: bytearray = field(default_factory=bytearray)
     latest_times: list[float] = field(default_factory=list)  # for each full block, of all the rows up to its end
     labels: dict[tuple[str, ...], int] = field(default_factory=lambda: {(): 0, ("other",): 1})
-    usable_results: dict[int, int] = field(default_factory=dict)  # how many each version has
+    usable_results: dict[int, int] = field(default_factory=dict)  # how many each version has,
+    rated_results: dict[int, int] = field(default_factory=dict)  # and how many of those have a prior rating
 
     def __len__(self) -> int:
         """One that was replaced counts twice."""
@@ -150,6 +151,7 @@ class Attempts:
             ending, rating, iterations = _ENDINGS[attempt.control], result.agent_rating, result.iterations
             if ending == SCORED and status == USABLE:
                 self.usable_results[version] = self.usable_results.get(version, 0) + 1
+                self.rated_results[version] = self.rated_results.get(version, 0) + (rating is not None)
             details = (
                 standing.score,
                 nan if rating is None else rating,
@@ -193,7 +195,10 @@ class Attempts:
     def put_prior(self, order: int, rating: float, form: float) -> None:
         number, within = divmod(order - 1, BLOCK)
         block = self.last_block if number == self.count // BLOCK else self.blocks.editing(number)
-        _TWO_CELLS.pack_into(block, within * _ROW.size + _PRIOR * _CELL.size, rating, form)
+        row = _ROW.unpack_from(block, at := within * _ROW.size)
+        if row[_STATUS] == USABLE and row[_ENDING] == SCORED and isnan(row[_PRIOR]):
+            self.rated_results[int(row[_VERSION])] += 1
+        _TWO_CELLS.pack_into(block, at + _PRIOR * _CELL.size, rating, form)
 
     def rows(self, numbers: Iterable[int]) -> Array:
         """The rows of these blocks, one after another."""
@@ -212,6 +217,7 @@ class Attempts:
         if (row[_STATUS], row[_ENDING]) == (USABLE, SCORED):
             version = int(row[_VERSION])
             self.usable_results[version] = self.usable_results.get(version, 0) + step
+            self.rated_results[version] = self.rated_results.get(version, 0) + step * (not isnan(row[_PRIOR]))
 
 
 _NO_RESULT: tuple[float, ...] = (0, nan, nan, nan, 0, 0, 0, 0, nan, *_NO_COMPONENTS)

@@ -11,6 +11,7 @@ from domain.challenge.attempt import Attempt, scored_attempt
 from domain.challenge.facts import AttemptClosed, PriorRecorded, ResultAccepted, StartAccepted
 from domain.challenge.standing import TellPlatform, announce, in_incident, observation, restate, ruling
 from domain.challenge.state import ORDINARY_FINISHING, Challenge
+from domain.challenge.triggers import is_discrimination_due
 from domain.errors import Refusal
 from domain.events import AttemptAbandoned, AttemptData, AttemptErrored, AttemptScored, AttemptStarted
 from domain.integrity.conduct import capped
@@ -130,7 +131,7 @@ def time_out(challenge: Challenge, cause: Cause, context: Context) -> Decisions:
 
 def note_prior(challenge: Challenge, prior: Prior, cause: Cause, context: Context) -> Decisions:
     yield PriorRecorded(prior.attempt_id, prior.rating, prior.form)
-    if context.policy.quarantine.mode == "threshold":
+    if context.policy.quarantine.mode == "threshold" and is_discrimination_due(challenge):
         yield from review(challenge, cause, context)
 
 

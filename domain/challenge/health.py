@@ -13,7 +13,7 @@ from domain.challenge.state import Challenge
 from domain.policy import Policy
 from domain.processor import Context
 from domain.quality import evidence, newcomers
-from domain.quality.columns import ABANDONED, ERRORED, IDLE, REFERENCE, SCORED, USABLE, VOID, Columns, Sample
+from domain.quality.columns import ABANDONED, ERRORED, IDLE, REFERENCE, VOID, Columns, Sample
 from domain.quality.composite import CONFIDENT, quality
 from domain.quality.evidence import Change, Evidence
 from domain.quality.newcomers import ERRORS, FALL, RISE, TRIGGERS, Watch
@@ -57,7 +57,7 @@ def sample_of(challenge: Challenge, context: Context, until: int | None = None, 
         searched *= 4
     unbroken_after, unread = start * BLOCK if start > first else 0, 0
     if unbroken_after:
-        results = (columns.status == USABLE) & (columns.ending == SCORED) & (columns.version == version.number)
+        results = columns.is_scored & (columns.version == version.number)
         unread = (
             attempts.usable_results.get(version.number, 0) - int(np.count_nonzero(results)) - (attempts.count - end)
         )

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from math import isnan
+from operator import itemgetter
 
 import msgspec
+import numpy as np
 
 from domain.challenge import alerts, moves
 from domain.challenge.facts import ElsewhereAsked
@@ -11,7 +13,7 @@ from domain.challenge.health import Judgement, judge, sample_of
 from domain.challenge.state import Challenge
 from domain.messages import PLATFORM, AskIfElsewhere, Send
 from domain.processor import Context, Decisions
-from domain.quality.columns import ABANDONED, REFERENCE
+from domain.quality.columns import ABANDONED, REFERENCE, SCORED
 from domain.quality.evidence import Change
 from domain.quality.newcomers import ABANDONMENT, DISCRIMINATION, ERRORS, EXPLOITS, FALL, RISE, Trigger
 from domain.quality.runbook import REMEDIES, likely_causes
@@ -157,6 +159,11 @@ def check_lines(challenge: Challenge, cause: Cause, context: Context) -> Decisio
         yield Send("platform", PLATFORM, question)
 
 
+def is_discrimination_due(challenge: Challenge) -> bool:
+    """Whether threshold mode looks at it now. It is the only line that a prior rating can move."""
+    return challenge.attempts.rated_results.get(challenge.version.number, 0) % _DISCRIMINATION_EVERY == 0
+
+
 def _over_a_line(challenge: Challenge, context: Context, until: int | None = None) -> Fault | None:
     """The first signal that has crossed its line, on enough attempts since the last release or outage."""
     policy, needed = context.policy, context.policy.quarantine.min_attempts
@@ -165,26 +172,26 @@ def _over_a_line(challenge: Challenge, context: Context, until: int | None = Non
         signals.exploits.window, signals.solve_rate.window, signals.abandonment.window, signals.discrimination.window
     )
     sample = sample_of(challenge, context, until, only_latest=2 * max(longest, needed))
-    rated = len(sample.rated) + sample.unread_results
     lines: list[tuple[Trigger, float, object]] = [
         (EXPLOITS, rules.exploits_above, True),
         (FALL, weight_class.red_below, weight_class.too_few_limit),
         (RISE, weight_class.red_above, weight_class.too_many_limit),
-        (DISCRIMINATION, rules.discrimination_below, rated % _DISCRIMINATION_EVERY == 0),
+        (DISCRIMINATION, rules.discrimination_below, is_discrimination_due(challenge)),
         (ABANDONMENT, rules.abandonment_above, True),
     ]
-    solves = sample.scored, sample.scored.score > policy.attempts.solved_above, signals.solve_rate.window
+    attempts, scored = sample.attempts, sample.attempts.is_scored
+    solves = scored, attempts.score > policy.attempts.solved_above, signals.solve_rate.window
     counted = {
-        EXPLOITS: (sample.judged, sample.judged.exploits > 0, signals.exploits.window),
-        DISCRIMINATION: (sample.rated, None, 0),
-        ABANDONMENT: (sample.finished, sample.finished.ending == ABANDONED, signals.abandonment.window),
+        EXPLOITS: (attempts.ending == SCORED, attempts.exploits > 0, signals.exploits.window),
+        DISCRIMINATION: (scored & ~np.isnan(attempts.prior), None, 0),
+        ABANDONMENT: (attempts.is_finished, attempts.ending == ABANDONED, signals.abandonment.window),
     }
-    for trigger, line, applies in lines:
+    for trigger, line, _ in filter(itemgetter(2), lines):
         among, hits, window = counted.get(trigger, solves)
+        if hits is not None and not _crosses(trigger, percent(hits[among][-window:]), line):
+            continue  # which spares reading the whole signal after every attempt
         restart = max(challenge.version.restart, challenge.version.abandonment_restart * (trigger == ABANDONMENT))
-        if applies and len(among) >= needed and among.order[-needed] > restart:
-            if hits is not None and not _crosses(trigger, percent(hits[-window:]), line):
-                continue  # which spares reading the whole signal after every attempt
+        if np.count_nonzero(attempts.order[among] > restart) >= needed:
             reading = SIGNALS[trigger.name].read(sample, policy, None)
             value = reading.value
             if _crosses(trigger, value, line):

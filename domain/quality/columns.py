@@ -85,6 +85,18 @@ class Columns:
         return present
 
     @property
+    def is_finished(self) -> Mask:
+        """Scored or abandoned, and not void."""
+        finished: Mask = (self.ending <= ABANDONED) & (self.status == USABLE)
+        return finished
+
+    @property
+    def is_scored(self) -> Mask:
+        """Scored, and not void."""
+        scored: Mask = (self.ending == SCORED) & (self.status == USABLE)
+        return scored
+
+    @property
     def agents(self) -> Codes:
         """The agents' codes, as indices."""
         return self.agent.astype(np.intp)
@@ -122,8 +134,7 @@ class Sample:
 
     @cached_property
     def finished(self) -> Columns:
-        """Those that were scored or abandoned."""
-        return self.attempts.where((self.attempts.ending <= ABANDONED) & (self.attempts.status == USABLE))
+        return self.attempts.where(self.attempts.is_finished)
 
     @cached_property
     def scored(self) -> Columns:

@@ -97,7 +97,7 @@ def are_unlike_the_rest(attempts: Columns, is_new: Mask, trigger: Trigger, line:
 
     Where agents are matched by skill, those that come late to a challenge are the ones far above it or far below.
     """
-    scored, prior = (attempts.ending == SCORED) & (attempts.status == USABLE), attempts.prior
+    scored, prior = attempts.is_scored, attempts.prior
     terms = np.array((scored, attempts.score > policy.attempts.solved_above, ~np.isnan(prior), np.nan_to_num(prior)))
     new_results, _, new_rated, new_priors = sums_from_each(terms * (scored & is_new))
     results, solves, rated, priors = sums_from_each(terms * (scored & ~is_new))

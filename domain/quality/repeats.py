@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from domain.policy import Policy
-from domain.quality.columns import ABANDONED, ERRORED, SCORED, USABLE, Columns
+from domain.quality.columns import ABANDONED, ERRORED, SCORED, Columns
 from domain.quality.likelihood import Belief, Outcomes, for_a_fault, improved, joint, log_ratio, mean_over, usual
 from domain.quality.newcomers import ABANDONMENT, DISCRIMINATION, ERRORS, EXPLOITS, FALL, RISE, Trigger
 from domain.quality.onset import onset_at
@@ -76,7 +76,7 @@ class Repeats:
         self.moments, self.bases = moments, np.maximum(0, moments - ROUNDS_BEFORE * a_round)
         self._attempts, self._first = attempts[self.bases.min() :], int(self.bases.min())
         attempts, ending = self._attempts, self._attempts.ending
-        scored = (ending == SCORED) & (attempts.status == USABLE)
+        scored = attempts.is_scored
         share, solved = attempts.score / 100 * scored, scored & (attempts.score > policy.attempts.solved_above)
         ends = np.ones(len(attempts)), ending == ABANDONED, ending == ERRORED, ending == SCORED, attempts.exploits > 0
         self._terms = Totals(*ends, scored, share, solved, attempts.agent_version * scored)

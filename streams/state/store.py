@@ -14,7 +14,7 @@ from streams.state.encoding import Writer, read
 from streams.state.tables import IN_MEMORY, Damaged, Tables
 
 # Raise it when the shape or the meaning of the state changes. tests/state/test_version.py says when that is.
-VERSION = 11
+VERSION = 12
 
 
 class Mark(NamedTuple):

@@ -141,3 +141,17 @@ def test_a_start_in_quarantine_alerts_while_an_open_attempt_may_finish(story):
     story.start()
 
     assert story.run().alerts("start_in_quarantine")
+
+
+def test_threshold_mode_reads_discrimination_at_every_tenth_rated_result_that_stands(story):
+    story.score(60, "unrated")
+    for number in range(1600):
+        strong = number % 2
+        score = (75 if strong else 40) if number < 1200 else (40 if strong else 75)
+        story.score(score, f"bot-{number}", attempt=f"n{number}", agent_rating=1400 + 200 * strong)
+        if number == 5:
+            story.void("n0", "n1", "n2")
+
+    ((trigger, after),) = quarantines(story.run(THRESHOLD))
+
+    assert trigger == "discrimination" and after > 1200 and (after - 1) % 10 == 0
