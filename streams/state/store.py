@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from domain.messages import EVERYONE
 from streams.engine import Shard, Summary
 from streams.state.encoding import Writer, read
-from streams.state.tables import IN_MEMORY, Damaged, Tables
+from streams.state.tables import OBJECT_GROWTH, Damaged, Tables
 
 # Raise it when the shape or the meaning of the state changes. tests/state/test_version.py says when that is.
 VERSION = 12
@@ -62,7 +62,7 @@ class Store(Mapping[str, Any]):
     @property
     def cached_bytes(self) -> int:
         """About how much memory a save could free, apart from what is new."""
-        return IN_MEMORY * self._loaded_bytes + self.tables.bytes_read
+        return OBJECT_GROWTH * self._loaded_bytes + self.tables.bytes_read
 
     def __len__(self) -> int:
         return len(self._contents.subjects)

@@ -28,7 +28,7 @@ _SCHEMA = """
         dict INTEGER, key BLOB, place INTEGER, value BLOB, checksum INTEGER, PRIMARY KEY (dict, key)
     ) WITHOUT ROWID
 """
-IN_MEMORY = 7  # bytes that an object takes, for each byte that it is written in
+OBJECT_GROWTH = 7  # bytes that an object takes, for each byte that it is written in
 _ROWS_AT_ONCE = 500
 _HASHES = 1 << 23  # with a million keys, one new key in nine is looked for in vain
 encode = msgpack.Encoder().encode
@@ -127,7 +127,7 @@ class ListOnDisk:
         row = self.tables.first("SELECT items, checksum FROM blocks WHERE list = ? AND number = ?", name)
         packed = _unpacked(row, name)
         if not replaces_another:
-            self.tables.bytes_read += len(packed) * (1 if self.kind in (bytes, bytearray) else IN_MEMORY)
+            self.tables.bytes_read += len(packed) * (1 if self.kind in (bytes, bytearray) else OBJECT_GROWTH)
         items: list[Any] = decode(list[self.kind], packed)  # type: ignore[name-defined]
         return items
 
