@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from math import isnan
-from operator import itemgetter
 
 import msgspec
 import numpy as np
@@ -186,9 +185,9 @@ def _over_a_line(challenge: Challenge, context: Context, until: int | None = Non
         DISCRIMINATION: (scored & ~np.isnan(attempts.prior), None, 0),
         ABANDONMENT: (attempts.is_finished, attempts.ending == ABANDONED, signals.abandonment.window),
     }
-    for trigger, line, _ in filter(itemgetter(2), lines):
+    for trigger, line, applies in lines:
         among, hits, window = counted.get(trigger, solves)
-        if hits is not None and not _crosses(trigger, percent(hits[among][-window:]), line):
+        if not applies or (hits is not None and not _crosses(trigger, percent(hits[among][-window:]), line)):
             continue  # which spares reading the whole signal after every attempt
         restart = max(challenge.version.restart, challenge.version.abandonment_restart * (trigger == ABANDONMENT))
         if np.count_nonzero(attempts.order[among] > restart) >= needed:

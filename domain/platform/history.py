@@ -161,7 +161,7 @@ class History:
 
     def _place_of(self, challenge_id: str, seen: Observation) -> int:
         """That of the attempt's row, or else the next free one."""
-        if not seen.number or (self.unnumbered and (challenge_id, seen.attempt_id) in self.unnumbered):
+        if not seen.number or (challenge_id, seen.attempt_id) in self.unnumbered:
             return self.unnumbered.setdefault((challenge_id, seen.attempt_id), self.size)
         name = challenge_id, seen.number // _PAGE
         page = self.pages[name] = self.pages.get(name) or {}

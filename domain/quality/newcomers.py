@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Struct
 
 from domain.policy import Policy
+from domain.quality.cohort import Cohort, cohort_terms
 from domain.quality.columns import ABANDONED, ERRORED, SCORED, USABLE, Columns
 from domain.quality.statistics import Array, Mask, rank_within, sums_from_each
 from domain.rating.elo import SLOPE
@@ -97,14 +98,11 @@ def are_unlike_the_rest(attempts: Columns, is_new: Mask, trigger: Trigger, line:
 
     Where agents are matched by skill, those that come late to a challenge are the ones far above it or far below.
     """
-    scored, prior = attempts.is_scored, attempts.prior
-    terms = np.array((scored, attempts.score > policy.attempts.solved_above, ~np.isnan(prior), np.nan_to_num(prior)))
-    new_results, _, new_rated, new_priors = sums_from_each(terms * (scored & is_new))
-    results, solves, rated, priors = sums_from_each(terms * (scored & ~is_new))
-    side, lead = 1 if trigger == RISE else -1, new_priors * rated - priors * new_rated
-    rest_is_sound = (results > new_results) & (side * (solves - line * results) < 0)
-    unlike: Mask = rest_is_sound & (side * lead > _UNLIKE * new_rated * rated)
-    return unlike
+    terms = cohort_terms(attempts, policy.attempts.solved_above) * attempts.is_scored
+    new, rest = (Cohort(*sums_from_each(terms * each)) for each in (is_new, ~is_new))  # of arrays, an entry an attempt
+    side, lead = 1 if trigger == RISE else -1, new.priors * rest.rated - rest.priors * new.rated
+    rest_is_sound = (rest.n > new.n) & (side * (rest.solved - line * rest.n) < 0)
+    return np.asarray(rest_is_sound & (side * lead > _UNLIKE * new.rated * rest.rated))
 
 
 def _discrimination(scores: Array, priors: Array, policy: Policy) -> tuple[Array, Array]:
